@@ -1,0 +1,26 @@
+"""Choose a policy from a log of past decisions, and learn what it can be trusted to earn."""
+
+from bayes_drrl.criteria.convex import ConvexSet
+from bayes_drrl.criteria.credible import CredibleRegion
+from bayes_drrl.criteria.custom import RowCriterion
+from bayes_drrl.criteria.cvar import CVaR
+from bayes_drrl.criteria.gaussian_var import GaussianVaR
+from bayes_drrl.criteria.hoeffding import Hoeffding
+from bayes_drrl.criteria.intervals import Intervals
+from bayes_drrl.criteria.kl import KLBall
+from bayes_drrl.criteria.l1 import L1Ball
+from bayes_drrl.criteria.linf import LinfBall
+from bayes_drrl.criteria.mean import Mean
+from bayes_drrl.criteria.var import VaR
+from bayes_drrl.criteria.worst_case import WorstCase
+from bayes_drrl.data.log import Log
+from bayes_drrl.data.read_log import read_log
+from bayes_drrl.planning.iteration import ConvergenceError
+from bayes_drrl.planning.solution import Solution
+from bayes_drrl.planning.solve import solve
+from bayes_drrl.posteriors.dirichlet import DirichletPosterior
+from bayes_drrl.posteriors.fit import fit
+from bayes_drrl.posteriors.mdp import MDP
+from bayes_drrl.posteriors.priors import Cautious, Concentrations, Symmetric
+from bayes_drrl.posteriors.read_mdp import read_mdp
+from bayes_drrl.posteriors.sampled import SampledPosterior

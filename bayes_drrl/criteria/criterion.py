@@ -1,0 +1,81 @@
+"""What a criterion must supply to the solver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.support.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Backup:
+    """A criterion, made ready for the rows of one model.
+
+    Attributes:
+        run: `run(which, ahead, values)` writes the value of each row in `which` into `values`,
+            and its slope with respect to the outcomes' values into `worst`. For a set, that slope
+            is nature's worst-case distribution. It steers the solver but never decides its answer.
+        cost: Rough nanoseconds an outcome, by which rows are shared among threads. At 0, all rows
+            are asked for at once.
+        monotone: Whether a row's value rises with its outcomes' values and shifts with constants.
+            The error bound and the skipping of hopeless actions rest on this.
+    """
+
+    layout: Layout
+    run: Callable[[Ints, Floats, Floats], None]
+    worst: Floats
+    cost: float
+    monotone: bool = True
+
+    @classmethod
+    def of_kernel(
+        cls, layout: Layout, kernel: Callable[..., None], *arguments: Any, cost: float
+    ) -> "Backup":
+        """Bind `kernel(rows, which, ahead, values, worst, *arguments)`."""
+        rows, worst = layout.rows, np.zeros(len(layout.rows.reward))
+
+        def run(which: Ints, ahead: Floats, values: Floats) -> None:
+            kernel(rows, which, ahead, values, worst, *arguments)
+
+        return cls(layout, run, worst, cost)
+
+    def shifted(self, amount: Floats | None) -> "Backup":
+        """The same, with `amount` added to the value of each row."""
+        if amount is None:
+            return self
+
+        def run(which: Ints, ahead: Floats, values: Floats) -> None:
+            self.run(which, ahead, values)
+            values[which] += amount[which]
+
+        return replace(self, run=run)
+
+
+class Task(NamedTuple):
+    """What a criterion may need to know of the problem.
+
+    Attributes:
+        horizon: The number of steps, where it is finite.
+        pilot: Solves the same problem under another criterion; gives the value of every outcome.
+    """
+
+    horizon: int | None
+    pilot: Callable[["Criterion"], Floats]
+
+
+class Criterion(ABC):
+    """A way to value an uncertain row."""
+
+    @abstractmethod
+    def backup(self, model: Posterior, task: Task) -> Backup:
+        """Prepare for the rows of `model`."""
+
+    @property
+    def meaning(self) -> str:
+        """What the objective of a solution means, and what that rests on."""
+        return "The value under this criterion, with no stated probability."

@@ -1,0 +1,161 @@
+"""The lower tail of a row's value over stored draws."""
+
+import math
+
+import numpy as np
+
+from bayes_drrl.criteria.criterion import Backup
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.posteriors.sampled import SampledPosterior
+from bayes_drrl.support.arrays import Array, Floats, Ints
+from bayes_drrl.support.compiling import inlined, kernel
+
+USUAL_DRAWS = 2000
+
+
+def stored_draws(model: Posterior, alpha: float) -> SampledPosterior:
+    """The model's own draws; or, if it makes them on demand, enough for a tail of mass `alpha`."""
+    if isinstance(model, SampledPosterior):
+        return model
+    return model.sample(max(USUAL_DRAWS, math.ceil(4 / alpha)))
+
+
+def tail_count(alpha: float, draws: float) -> float:
+    """alpha × draws, free of rounding accidents such as 0.29 × 100 < 29."""
+    return round(alpha * draws, 9)
+
+
+def safe_rank(alpha: float, model: SampledPosterior, asker: object) -> int:
+    """The highest rank below which a fresh draw falls with probability at most `alpha`.
+
+    That chance is k / (M + 1) for rank k of M independent draws. MCMC draws count for fewer.
+    """
+    effective = model.draws * model.efficiency
+    rank = math.floor(tail_count(alpha, effective + 1))
+    if rank == 0:
+        worth = "" if model.efficiency == 1 else f", worth {effective:,.0f} independent ones"
+        needed = math.ceil(round((1 / alpha - 1) / model.efficiency, 6))
+        raise ValueError(
+            f"{asker} needs a tail of {alpha:.3g} in each row, so at least {needed:,} draws; the "
+            f"posterior has {model.draws:,} draws{worth}. Draw more, lower the confidence, or "
+            f"use VaR(alpha=…), which states no confidence."
+        )
+    return math.floor((rank - 1) / model.efficiency) + 1
+
+
+def order_statistic(model: SampledPosterior, rank: int) -> Backup:
+    """The value of the draw that is `rank`-th from the lowest."""
+    return _bind(model, rank, below=0.0)
+
+
+def tail_mean(model: SampledPosterior, count: float) -> Backup:
+    """The mean of the lowest `count` draws, which need not be a whole number."""
+    return _bind(model, math.ceil(count), below=1 / count) if count > 1 else _bind(model, 1, 0.0)
+
+
+def bonus_or_empty(model: SampledPosterior) -> Floats:
+    """The model's bonus, in the one type that kernels take."""
+    return np.empty((0, 0), np.float32) if model.bonus is None else model.bonus
+
+
+def _bind(model: SampledPosterior, rank: int, below: float) -> Backup:
+    arguments = (model.probability, bonus_or_empty(model), model.mean, rank, below)
+    return Backup.of_kernel(model.layout, _lower_tail, *arguments, cost=0.3 * model.draws)
+
+
+@kernel
+def _lower_tail(
+    rows: Rows,
+    which: Ints,
+    ahead: Floats,
+    values: Floats,
+    worst: Floats,
+    probability: Floats,
+    bonus: Floats,
+    mean: Floats,
+    rank: int,
+    below: float,
+) -> None:
+    """Weight `below` on each draw under that of `rank`, and the rest on that one.
+
+    The draws are ranked in float32; the value of those chosen is then taken in float64.
+    """
+    room, scores = np.empty(longest(rows, which)), np.empty(probability.shape[1], np.float32)
+    keys, chosen = scores.view(np.int32), np.empty(len(scores) + 1, np.uint32)
+    for row in which:
+        outcome, span = outcome_values(rows, row, ahead, room)
+        draws, tilt = probability[span], worst[span]
+        _score_draws(draws, bonus, row, outcome, dot(mean[span], outcome), scores)
+        cut = _select(keys, rank)
+        last, count = 0, 0
+        while keys[last] != cut:
+            last += 1
+        if below > 0:
+            for draw in range(len(keys)):
+                chosen[count] = draw
+                count += keys[draw] < cut
+        rest, total = 1 - below * count, 0.0
+        for k in range(len(tilt)):
+            tilt[k] = below * _sum_at(draws[k], chosen, count) + rest * draws[k, last]
+            total += tilt[k]
+        for k in range(len(tilt)):
+            tilt[k] /= total
+        values[row] = dot(tilt, outcome)
+        if len(bonus):
+            values[row] += below * _sum_at(bonus[row], chosen, count) + rest * bonus[row, last]
+
+
+@inlined
+def _sum_at(entries: Floats, chosen: Ints, count: int) -> float:
+    total = 0.0
+    for place in range(count):
+        total += entries[chosen[place]]
+    return total
+
+
+@kernel
+def _score_draws(
+    draws: Floats, bonus: Floats, row: int, outcome: Floats, centre: float, scores: Floats
+) -> None:
+    """Each draw's value less `centre`, without which float32 would lose the differences."""
+    for draw in range(len(scores)):
+        scores[draw] = bonus[row, draw] if len(bonus) else np.float32(0)
+    # Four outcomes a pass keep the loop bound by memory, not by stores to `scores`.
+    quads = len(outcome) // 4 * 4
+    for k in range(0, quads, 4):
+        w0, w1 = np.float32(outcome[k] - centre), np.float32(outcome[k + 1] - centre)
+        w2, w3 = np.float32(outcome[k + 2] - centre), np.float32(outcome[k + 3] - centre)
+        p0, p1, p2, p3 = draws[k], draws[k + 1], draws[k + 2], draws[k + 3]
+        for draw in range(len(scores)):
+            scores[draw] += w0 * p0[draw] + w1 * p1[draw] + w2 * p2[draw] + w3 * p3[draw]
+    for k in range(quads, len(outcome)):
+        w0, p0 = np.float32(outcome[k] - centre), draws[k]
+        for draw in range(len(scores)):
+            scores[draw] += w0 * p0[draw]
+
+
+@kernel
+def _select(keys: Array, rank: int) -> int:
+    """The key of the given rank, by bisection: counting vectorises, and swapping does not.
+
+    `keys` come in as the bits of floats, and are recoded in place so that they sort as integers.
+    """
+    least, most = np.int32(-(2**31)), np.int32(2**31 - 1)
+    low, high = most, least
+    for draw in range(len(keys)):
+        key = np.int32(keys[draw] ^ (np.int32(keys[draw] >> 31) & most))
+        keys[draw] = key
+        low, high = min(low, key), max(high, key)
+    while low < high:
+        pivot = np.int32((np.int64(low) + np.int64(high)) >> 1)
+        count, under, over = np.int32(0), least, most
+        for draw in range(len(keys)):
+            key = keys[draw]
+            count = np.int32(count + np.int32(key <= pivot))
+            under = max(under, key if key <= pivot else least)
+            over = min(over, most if key <= pivot else key)
+        if count == rank or count == rank - 1:
+            return under if count == rank else over
+        low, high = (low, under) if count > rank else (over, high)
+    return low

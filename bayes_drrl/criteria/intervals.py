@@ -1,0 +1,86 @@
+"""A lower and an upper limit on each probability."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_drrl.criteria.convex import Constraints
+from bayes_drrl.criteria.criterion import Backup
+from bayes_drrl.criteria.fill import poured, water_level
+from bayes_drrl.criteria.sets import AmbiguitySet
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.support.arrays import Floats, Ints
+from bayes_drrl.support.compiling import kernel
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Intervals(AmbiguitySet):
+    """Nature keeps each probability between `lower` and `upper`, on the row's support.
+
+    Each is one number, an array shaped like the model's own, or one number for each line of the
+    model's `to_frame()`.
+    """
+
+    lower: ArrayLike
+    upper: ArrayLike
+
+    def parameters(self, model: Posterior) -> tuple[Layout, list[Floats], list[Floats]]:
+        layout, total = model.layout, model.layout.rows.total
+        lower = layout.per_outcome("lower", self.lower).clip(min=0)
+        upper = layout.per_outcome("upper", self.upper).clip(max=1)
+        crossed = total(~(lower <= upper) * 1.0) > 0
+        if (empty := crossed | (total(lower) > 1 + 1e-9) | (total(upper) < 1 - 1e-9)).any():
+            raise ValueError(
+                f"The intervals of {layout.describe(int(np.argmax(empty)))} are empty. They need "
+                f"lower ≤ upper, lower limits that sum to at most 1, and upper ones to at least 1."
+            )
+        return layout, [lower, upper], []
+
+    @staticmethod
+    def constraints(p: "cp.Expression", *parameters: Floats) -> Constraints:
+        lower, upper = parameters
+        return [p >= lower, p <= upper]
+
+    @staticmethod
+    def exact(layout: Layout, *parameters: Floats) -> Backup:
+        return between(layout, *parameters)
+
+
+def between(layout: Layout, lower: Floats, upper: Floats) -> Backup:
+    """Start at the lower limits, and fill from the worst outcome up."""
+    return Backup.of_kernel(layout, _fill_from_worst, lower, upper, cost=8)
+
+
+@kernel
+def _fill_from_worst(
+    rows: Rows,
+    which: Ints,
+    ahead: Floats,
+    values: Floats,
+    worst: Floats,
+    lowers: Floats,
+    uppers: Floats,
+) -> None:
+    room = np.empty((3, longest(rows, which)))
+    for row in which:
+        outcome, span = outcome_values(rows, row, ahead, room[0])
+        lower, upper, tilt = lowers[span], uppers[span], worst[span]
+        keys, capacity, free = room[1, : len(tilt)], room[2, : len(tilt)], 1.0
+        for k in range(len(tilt)):
+            keys[k], capacity[k] = outcome[k], upper[k] - lower[k]
+            free -= lower[k]
+        level, share = water_level(keys, capacity, free)
+        total = 0.0
+        for k in range(len(tilt)):
+            tilt[k] = lower[k] + (upper[k] - lower[k]) * poured(outcome[k], level, share)
+            total += tilt[k]
+        for k in range(len(tilt)):
+            tilt[k] /= total
+        values[row] = dot(tilt, outcome)

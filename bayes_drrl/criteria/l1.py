@@ -1,0 +1,203 @@
+"""The L1 ball, plain or weighted."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_drrl.criteria.convex import Constraints
+from bayes_drrl.criteria.criterion import Backup
+from bayes_drrl.criteria.fill import poured, water_level
+from bayes_drrl.criteria.sets import AmbiguitySet, check_radius, outcome_weights, radii
+from bayes_drrl.posteriors.layout import Layout, PerRow
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.support.arrays import Floats, Ints
+from bayes_drrl.support.compiling import inlined, kernel
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class L1Ball(AmbiguitySet):
+    """Nature keeps Σ weightᵢ·|pᵢ − p̄ᵢ| ≤ radius, where p̄ is the mean.
+
+    Args:
+        radius: One for all rows; or one for each, as a (state, action) array or a mapping from
+            (state, action). Total variation distance is half the plain L1 distance.
+        weights: Positive; shaped like the model's own arrays, or one for each line of its
+            `to_frame()`. By default 1.
+        leave_support: Whether nature may also move to any other state, for the row's lowest
+            reward and at its lowest weight. A model with an unseen outcome uses that instead.
+        solver: "kernel", or "cvxpy" to solve from the set's definition.
+    """
+
+    radius: PerRow
+    weights: ArrayLike | None = None
+    leave_support: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_radius(self.radius)
+
+    def parameters(self, model: Posterior) -> tuple[Layout, list[Floats], list[Floats]]:
+        layout = model.layout
+        per_outcome = [model.mean]
+        if self.weights is not None:
+            per_outcome.append(outcome_weights(layout, self.weights))
+        if self.leave_support:
+            layout, per_outcome = _with_exits(layout, *per_outcome)
+        return layout, per_outcome, [radii(layout, self.radius)]
+
+    @staticmethod
+    def constraints(p: "cp.Expression", *parameters: Floats) -> Constraints:
+        import cvxpy as cp
+
+        centre, *given, radius = parameters
+        weights = given[0] if given else np.ones_like(centre)
+        # No distribution is further than twice the largest weight; a huge radius upsets solvers.
+        return [cp.norm1(cp.multiply(weights, p - centre)) <= min(radius, 3 * weights.max())]
+
+    @staticmethod
+    def exact(layout: Layout, *parameters: Floats) -> Backup:
+        if len(parameters) == 2:
+            return Backup.of_kernel(layout, _plain, *parameters, cost=6)
+        prices = np.zeros(layout.rows.size)
+        return Backup.of_kernel(layout, _weighted, *parameters, prices, cost=20)
+
+
+def _with_exits(layout: Layout, centre: Floats, *weights: Floats) -> tuple[Layout, list[Floats]]:
+    """Give each row the unseen outcome, with no mass, unless it has it already."""
+    rows, firsts = layout.rows, layout.rows.start[:-1]
+    lacks = rows.total((rows.next_state == layout.unseen) * 1.0) == 0
+    ends = rows.start[1:][lacks]
+    floor, reward = layout.floor, np.zeros(rows.size)
+    if floor is None:
+        floor = np.append(np.zeros(layout.end), 0.0 if layout.can_end else np.inf)
+        reward = np.minimum.reduceat(rows.reward, firsts)
+    widened = Rows(
+        rows.start + np.append(0, np.cumsum(lacks)),
+        np.insert(rows.next_state, ends, layout.unseen),
+        np.insert(rows.reward, ends, reward[lacks]),
+    )
+    return replace(layout, rows=widened, floor=floor, origin=None), [
+        np.insert(centre, ends, 0.0),
+        *(np.insert(given, ends, np.minimum.reduceat(given, firsts)[lacks]) for given in weights),
+    ]
+
+
+@kernel
+def _plain(
+    rows: Rows,
+    which: Ints,
+    ahead: Floats,
+    values: Floats,
+    worst: Floats,
+    centres: Floats,
+    radius: Floats,
+) -> None:
+    """Move half the radius of mass from the best outcomes to the worst one."""
+    room = np.empty((3, longest(rows, which)))
+    for row in which:
+        outcome, span = outcome_values(rows, row, ahead, room[0])
+        centre, tilt = centres[span], worst[span]
+        keys, capacity = room[1, : len(tilt)], room[2, : len(tilt)]
+        lowest, low = 0, outcome[0]
+        for k in range(len(tilt)):
+            keys[k], capacity[k] = -outcome[k], centre[k]
+            lowest, low = (k, outcome[k]) if outcome[k] < low else (lowest, low)
+        level, share = water_level(keys, capacity, radius[row] / 2)
+        moved = value = 0.0
+        for k in range(len(tilt)):
+            taken = centre[k] * poured(-outcome[k], level, share)
+            tilt[k] = centre[k] - taken
+            moved += taken
+            value += tilt[k] * outcome[k]
+        tilt[lowest] += moved
+        values[row] = value + moved * low
+
+
+@kernel
+def _weighted(
+    rows: Rows,
+    which: Ints,
+    ahead: Floats,
+    values: Floats,
+    worst: Floats,
+    centres: Floats,
+    all_weights: Floats,
+    radius: Floats,
+    prices: Floats,
+) -> None:
+    """Find the price of distance at which nature's best move just spends the radius.
+
+    The dual is concave and piecewise linear in that price. Its top is where the lines of a move
+    that spends too much and of one that spends too little cross, and the answer mixes those two.
+    Each row starts from its price in the last sweep.
+    """
+    room = np.empty(longest(rows, which))
+    for row in which:
+        outcome, span = outcome_values(rows, row, ahead, room)
+        centre, weights, tilt, budget = centres[span], all_weights[span], worst[span], radius[row]
+        # A move is (price, receiver, distance, gain). At no price all moves; at ∞, nothing.
+        bold, timid = _best_move(outcome, centre, weights, 0.0), (np.inf, 0, 0.0, 0.0)
+        if bold[2] > budget > 0:
+            price, guessed = prices[row], prices[row] > 0
+            for _ in range(8 * len(tilt) + 8):
+                if not guessed:
+                    price = (bold[3] - timid[3]) / (bold[2] - timid[2])
+                move = _best_move(outcome, centre, weights, price)
+                if not guessed and not timid[2] < move[2] < bold[2]:
+                    break
+                bold, timid = (move, timid) if move[2] > budget else (bold, move)
+                guessed = False
+            prices[row] = price
+        share = 1.0 if bold[2] <= budget else (budget - timid[2]) / (bold[2] - timid[2])
+        for k in range(len(tilt)):
+            tilt[k] = centre[k]
+        _make_move(outcome, centre, weights, bold[0], bold[1], share, tilt)
+        if timid[2] > 0:
+            _make_move(outcome, centre, weights, timid[0], timid[1], 1 - share, tilt)
+        values[row] = dot(tilt, outcome)
+
+
+@inlined
+def _gives(outcome: Floats, weights: Floats, k: int, receiver: int, price: float) -> bool:
+    return outcome[k] - outcome[receiver] > price * (weights[k] + weights[receiver])
+
+
+@inlined
+def _best_move(
+    outcome: Floats, centre: Floats, weights: Floats, price: float
+) -> tuple[float, int, float, float]:
+    """At this price, every outcome that gains nature more than it costs gives all its mass."""
+    receiver, cheapest = 0, np.inf
+    for k in range(len(outcome)):
+        cost = outcome[k] - outcome[0] + price * weights[k]
+        receiver, cheapest = (k, cost) if cost < cheapest else (receiver, cheapest)
+    distance = gain = 0.0
+    for k in range(len(outcome)):
+        mass = centre[k] if _gives(outcome, weights, k, receiver, price) else 0.0
+        distance += mass * (weights[k] + weights[receiver])
+        gain += mass * (outcome[k] - outcome[receiver])
+    return price, receiver, distance, gain
+
+
+@inlined
+def _make_move(
+    outcome: Floats,
+    centre: Floats,
+    weights: Floats,
+    price: float,
+    receiver: int,
+    share: float,
+    tilt: Floats,
+) -> None:
+    moved = 0.0
+    for k in range(len(outcome)):
+        mass = share * centre[k] if _gives(outcome, weights, k, receiver, price) else 0.0
+        tilt[k] -= mass
+        moved += mass
+    tilt[receiver] += moved

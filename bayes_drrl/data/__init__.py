@@ -1,0 +1,1 @@
+"""Logs and tables, read from files, frames and other libraries."""

@@ -1,0 +1,1 @@
+"""The solver: one loop for every criterion and every posterior."""

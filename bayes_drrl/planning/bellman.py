@@ -1,0 +1,133 @@
+"""The Bellman operator of a model under a criterion."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_drrl.criteria.criterion import Backup
+from bayes_drrl.posteriors.layout import Choices, Layout
+from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.support.arrays import Floats, Ints
+from bayes_drrl.support.compiling import kernel
+from bayes_drrl.support.threads import run_all, split
+
+
+class Weighed(NamedTuple):
+    """The value of every row, and nature's distribution over the outcomes of `layout`."""
+
+    layout: Layout
+    row_values: Floats
+    worst: Floats
+
+
+class Bellman:
+    """(Tv)(s) = the best, over the choices of s, of the criterion's value of their rows.
+
+    Attributes:
+        choice: The best choice of each state in the last sweep.
+        ahead: `Layout.ahead` of the last sweep.
+    """
+
+    def __init__(self, backup: Backup, discount: float) -> None:
+        self.backup, self.layout, self.discount = backup, backup.layout, discount
+        layout = self.layout
+        self.choice = layout.choices.start[:-1].copy()
+        self.ahead = np.empty(0)
+        # Exact for the rows that were backed up last; an upper bound for those that were skipped.
+        self._row_values = np.empty(layout.rows.size)
+        self._skips = backup.monotone and backup.cost > 0 and layout.mixing is None
+        self._lock = threading.Lock()
+        self._row_parts = split(layout.rows.start, backup.cost)
+        if self._skips:
+            self._state_parts = split(layout.rows.start[layout.choices.start], backup.cost / 2)
+
+    def sweep(self, value: Floats) -> Floats:
+        """Apply the operator once."""
+        layout, before = self.layout, self.ahead
+        self.ahead = ahead = layout.ahead(value, self.discount)
+        swept = np.empty_like(value)
+        if not (self._skips and len(before)):
+            q = self._choice_values(self._back_up_all(ahead))
+            _choose(layout.choices, 0, len(swept), q, self.choice, swept)
+            return swept
+
+        change, q = ahead - before, self._row_values
+        most = change[: layout.end].max()
+        most = max(most, 0.0) if layout.can_end else most
+        most = most if layout.floor is None else max(most, change[-1])
+
+        def sweep_part(part: slice) -> None:
+            states, run = (part.start, part.stop), self.backup.run
+            run(self.choice[part], ahead, q)
+            run(_rivals(layout.choices, *states, q, self.choice, layout.rows, change, most), ahead, q)
+            _choose(layout.choices, *states, q, self.choice, swept)
+
+        run_all(sweep_part, self._state_parts)
+        return swept
+
+    def weigh(self, value: Floats) -> Weighed:
+        """Every row under `value`, with none skipped."""
+        with self._lock:
+            self.ahead = self.layout.ahead(value, self.discount)
+            row_values = self._back_up_all(self.ahead).copy()
+            return Weighed(self.layout, row_values, self.backup.worst.copy())
+
+    def unseen_margin(self) -> Floats | None:
+        """How far each place that the unseen outcome might lead to is from being the worst."""
+        floor = self.layout.floor
+        return None if floor is None else floor + self.ahead[:-1] - self.ahead[-1]
+
+    def _back_up_all(self, ahead: Floats) -> Floats:
+        def back_up(part: slice) -> None:
+            self.backup.run(np.arange(part.start, part.stop), ahead, self._row_values)
+
+        run_all(back_up, self._row_parts)
+        return self._row_values
+
+    def _choice_values(self, row_values: Floats) -> Floats:
+        mixing = self.layout.mixing
+        return row_values if mixing is None else mixing.choice_values(row_values)
+
+
+@kernel
+def _rivals(
+    choices: Choices,
+    first: int,
+    last: int,
+    q: Floats,
+    choice: Ints,
+    rows: Rows,
+    change: Floats,
+    most: float,
+) -> Ints:
+    """The choices that might beat their state's present one.
+
+    A row's value rose by no more than the most that any of its outcomes did, and so by no more
+    than `most`. The others keep that bound as their value.
+    """
+    rivals, count = np.empty(choices.start[last] - choices.start[first], np.int64), 0
+    for state in range(first, last):
+        standing = q[choice[state]]
+        for row in range(choices.start[state], choices.start[state + 1]):
+            if row == choice[state]:
+                continue
+            rise = most
+            if q[row] + rise >= standing:
+                rise = -np.inf
+                for next_state in rows.next_state[rows.start[row] : rows.start[row + 1]]:
+                    rise = change[next_state] if change[next_state] > rise else rise
+            q[row] += rise + 1e-15 * (abs(rise) + abs(q[row]))  # Rounded up.
+            rivals[count] = row
+            count += q[row] > standing
+    return rivals[:count]
+
+
+@kernel
+def _choose(choices: Choices, first: int, last: int, q: Floats, choice: Ints, best: Floats) -> None:
+    """Each state's best choice. In a tie the present one stays."""
+    for state in range(first, last):
+        chosen, value = choice[state], q[choice[state]]
+        for other in range(choices.start[state], choices.start[state + 1]):
+            chosen, value = (other, q[other]) if q[other] > value else (chosen, value)
+        choice[state], best[state] = chosen, value

@@ -1,0 +1,133 @@
+"""The Markov chain that is left when the policy and the rows are held fixed."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayes_drrl.planning.linear_systems import solve_systems
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
+from bayes_drrl.support.compiling import kernel
+
+ALMOST_ONE = 1 - 2.0**-40
+"""Stands in for a discount of 1. It gives endless loops finite values, by which they are found,
+and it makes a policy prefer collecting a reward now to waiting for it for ever."""
+
+
+class Loops(NamedTuple):
+    """The nodes that never reach an end, by whether their rewards add up to anything."""
+
+    resting: Flags
+    endless: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """x = gain + Σ weight · x[column], for several draws of the weights at once.
+
+    The nodes are the states and, in a latent-factor model, the factors after them. With n nodes,
+    column n is the end and column n + 1 the unseen outcome. Weights include the discount.
+    """
+
+    start: Ints
+    column: Ints
+    weight: Floats  # (draw, entry)
+    discount: float
+
+    @classmethod
+    def of_choices(cls, layout: Layout, choice: Ints, worst: Floats, discount: float) -> "Chain":
+        """One choice in each state, and one distribution for each row."""
+        if layout.mixing is None:
+            start, column, weight = _gather(layout.rows, choice, worst, discount)
+            return cls(start, column, weight[None], discount)
+        return cls.of_factors(layout.mixing.weights[choice], layout.rows, worst[None], discount)
+
+    @classmethod
+    def of_factors(
+        cls, mixing: sparse.csr_array, rows: Rows, probability: Floats, discount: float
+    ) -> "Chain":
+        """States lead to factors by `mixing`, and factors back to states by `probability`."""
+        states = mixing.shape[0]
+        back = np.where(rows.next_state < states, rows.next_state, rows.next_state + rows.size)
+        shares = np.broadcast_to(mixing.data, (len(probability), mixing.nnz))
+        return cls(
+            np.concatenate([mixing.indptr, mixing.nnz + rows.start[1:]]),
+            np.concatenate([mixing.indices + states, back]).astype(np.uint32),
+            np.concatenate([shares, discount * probability], axis=1),
+            discount,
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.start) - 1
+
+    def totals(self, gain: Floats, floor: Floats | None, accuracy: float) -> Floats:
+        """Solve for x, (draw, node), to residuals of `accuracy` times the largest gain.
+
+        The unseen outcome is worth the least of floor + discount·x, with the end last. As x is
+        linear in that worth, each place it might lead to gives one closed form.
+        """
+        gains = np.zeros((len(self.weight), 1 if floor is None else 2, self.size))
+        gains[:, 0, : gain.shape[-1]] = gain
+        if floor is None:
+            return solve_systems(self.start, self.column, self.weight, gains, accuracy)[:, 0]
+        entries = np.flatnonzero(self.column == self.size + 1)
+        nodes = np.searchsorted(self.start, entries, side="right") - 1
+        np.add.at(gains[:, 1], (slice(None), nodes), self.weight[:, entries])
+        solved = solve_systems(self.start, self.column, self.weight, gains, accuracy)
+        known, exposure = solved[:, 0], solved[:, 1]
+        states = len(floor) - 1
+        lasting = np.maximum(1 - exposure[:, :states], 1 - self.discount)
+        worth = ((floor[:-1] + self.discount * known[:, :states]) / lasting).min(axis=1)
+        if self.discount > 0:  # The weights into the unseen outcome hold a discount too many.
+            known += exposure * (np.minimum(worth, floor[-1]) / self.discount)[:, None]
+        return known
+
+    def leading_unseen_to(self, state: int, states: int) -> "Chain":
+        """The chain in which the unseen outcome is a plain move to `state`, or to the end."""
+        target = np.uint32(state if state < states else self.size)
+        return replace(self, column=np.where(self.column == self.size + 1, target, self.column))
+
+    def stopped_at(self, nodes: Flags) -> "Chain":
+        """The chain in which these nodes lead nowhere."""
+        return replace(self, weight=self.weight * np.repeat(~nodes, np.diff(self.start)))
+
+    def loops(self, earns: Flags) -> Loops:
+        """The closed classes of the first draw, by whether any of their nodes `earns`."""
+        from scipy.sparse.csgraph import connected_components
+
+        used = self.weight[0] != 0
+        source, target = owners(self.start)[used], np.minimum(self.column[used], self.size)
+        graph = sparse.coo_array((used[used], (source, target)), shape=(self.size + 1,) * 2)
+        count, group = connected_components(graph, connection="strong")
+        is_closed = np.bincount(group[source], minlength=count) > 0
+        is_closed[group[source[group[source] != group[target]]]] = False
+        group = group[:-1]
+        is_earning = np.bincount(group, earns, count) > 0
+        return Loops((is_closed & ~is_earning)[group], (is_closed & is_earning)[group])
+
+
+def earning(rows: Rows, probability: Floats, extra: Floats | float = 0.0) -> Flags:
+    """Whether the expected reward of each row is more than rounding."""
+    paid = probability * rows.reward
+    return np.abs(rows.total(paid) + extra) > 1e-12 * rows.total(np.abs(paid))
+
+
+@kernel
+def _gather(
+    rows: Rows, which: Ints, probability: Floats, discount: float
+) -> tuple[Ints, Ints, Floats]:
+    start = np.zeros(len(which) + 1, np.int64)
+    for place, row in enumerate(which):
+        start[place + 1] = start[place] + rows.start[row + 1] - rows.start[row]
+    column, weight = np.empty(start[-1], np.uint32), np.empty(start[-1])
+    for place, row in enumerate(which):
+        here, there = slice(rows.start[row], rows.start[row + 1]), slice(start[place], start[-1])
+        next_state, chance = rows.next_state[here], probability[here]
+        columns, weights = column[there], weight[there]
+        for k in range(len(chance)):
+            columns[k], weights[k] = next_state[k], discount * chance[k]
+    return start, column, weight

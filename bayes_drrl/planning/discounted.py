@@ -1,0 +1,48 @@
+"""Error bounds and jumps where the discount is below 1."""
+
+import numpy as np
+
+from bayes_drrl.planning.bellman import Bellman
+from bayes_drrl.planning.chain import Chain
+from bayes_drrl.planning.iteration import ConvergenceError, Estimate
+from bayes_drrl.support.arrays import Floats
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+class Discounted:
+    """The fixed point lies between Tv + γ/(1 − γ) times the least and the greatest of Tv − v.
+
+    The end of the episode counts as a state whose value never changes.
+    """
+
+    def __init__(self, bellman: Bellman, tol: float) -> None:
+        self.bellman, self.tol = bellman, tol
+        discount = bellman.discount
+        self.reach, self.rounding = discount / (1 - discount), _EPSILON / (1 - discount)
+        self.shifts = bellman.backup.monotone and not bellman.layout.can_end
+        self.scale = 0.0
+        if tol < 2 * self.rounding:
+            raise ConvergenceError(
+                f"At a discount of {discount!r}, rounding alone can exceed tol={tol:g}. "
+                f"Raise tol to {2.1 * self.rounding:.1e}, or lower the discount."
+            )
+
+    def distance(self, residual: Floats) -> float:
+        low, high = residual.min(), residual.max()
+        self.middle = (low + high) / 2 if self.shifts else 0.0
+        return max(high - self.middle, self.middle - low)
+
+    def estimate(self, value: Floats, swept: Floats, distance: float) -> Estimate:
+        shifted = swept + self.reach * self.middle
+        self.scale = np.abs(shifted).max()
+        return Estimate(shifted, self.reach * distance + self.rounding * self.scale)
+
+    def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
+        bellman, layout = self.bellman, self.bellman.layout
+        # A constant residual has a closed form, and must not loosen the solve for the rest.
+        residual = residual - self.middle
+        enough = 0.3 * self.tol * self.scale / (self.reach * distance + 1e-300)
+        chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, bellman.discount)
+        step = chain.totals(residual, bellman.unseen_margin(), min(max(accuracy, enough), 0.1))
+        return step[0, : len(value)] + self.middle / (1 - bellman.discount)

@@ -1,0 +1,94 @@
+"""Error bounds and jumps where there is no discount."""
+
+import numpy as np
+
+from bayes_drrl.planning.bellman import Bellman
+from bayes_drrl.planning.chain import ALMOST_ONE, Chain, Loops, earning
+from bayes_drrl.planning.iteration import Estimate
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.support.arrays import Flags, Floats
+from bayes_drrl.support.checks import show
+
+_ROUNDING = 1e-14
+
+
+class Episodic:
+    """The error is at most the residual times the expected number of steps that remain.
+
+    That margin m is then proved by two sweeps: if T(v + m) ≤ v + m and T(v − m) ≥ v − m, the
+    fixed point lies between them. Ties between actions can defeat the proof; the loop then goes
+    on until v is a fixed point to rounding.
+    """
+
+    def __init__(self, bellman: Bellman, tol: float) -> None:
+        self.bellman, self.tol = bellman, tol
+
+    def distance(self, residual: Floats) -> float:
+        return np.abs(residual).max()
+
+    def estimate(self, value: Floats, swept: Floats, distance: float) -> Estimate:
+        self.chain, self.loops = self._freeze()
+        scale, states = np.abs(swept).max(), len(value)
+        is_exact = distance <= _ROUNDING * scale
+        if self.loops.endless.any():
+            if is_exact:
+                raise never_ends(self.bellman.layout, self.loops.endless)
+            return Estimate(swept, np.inf)
+        if distance > self.tol * scale:
+            return Estimate(swept, np.inf)
+
+        resting = self.loops.resting[:states]
+        steps = self.chain.totals(1.0 - resting, None, 1e-6)[0, :states]
+        margin = 2 * distance * steps
+        leak = (1 - ALMOST_ONE) * scale * steps.max()
+        error = margin.max() + leak + np.abs(swept[resting]).max(initial=0)
+        if is_exact or error > self.tol * scale or self._brackets(value, margin, scale):
+            return Estimate(swept, error)
+        return Estimate(swept, np.inf)
+
+    def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
+        gain = np.where(self.loops.resting[: len(value)], -value, residual)
+        # An inexact step could make waiting for ever look better than a reward that ties with it.
+        return self.chain.totals(gain, None, 1e-9)[0, : len(value)]
+
+    def _freeze(self) -> tuple[Chain, Loops]:
+        bellman, layout = self.bellman, self.bellman.layout
+        chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, ALMOST_ONE)
+        chain, earns = follow_unseen(chain, layout, bellman.ahead, bellman.backup.worst)
+        if layout.mixing is None:
+            earns = earns[bellman.choice]
+        else:
+            earns = np.concatenate([layout.mixing.payoff[bellman.choice] != 0, earns])
+        loops = chain.loops(earns)
+        return chain.stopped_at(loops.resting), loops
+
+    def _brackets(self, value: Floats, margin: Floats, scale: float) -> bool:
+        chosen, slack = self.bellman.choice.copy(), _ROUNDING * scale
+        holds = all(
+            (sign * (self.bellman.sweep(bound) - bound)).max() <= slack
+            for sign in (1, -1)
+            for bound in [value + sign * margin]
+        )
+        self.bellman.choice[:] = chosen
+        return holds
+
+
+def follow_unseen(
+    chain: Chain, layout: Layout, ahead: Floats, probability: Floats
+) -> tuple[Chain, Flags]:
+    """The chain with its unseen outcome led to where it is worst, and which rows then earn."""
+    rows = layout.rows
+    if layout.floor is None:
+        return chain, earning(rows, probability)
+    worst = int(np.argmin(layout.floor + ahead[:-1]))
+    unseen_reward = layout.floor[worst] * rows.total(probability * (rows.next_state == layout.unseen))
+    return chain.leading_unseen_to(worst, layout.end), earning(rows, probability, unseen_reward)
+
+
+def never_ends(layout: Layout, endless: Flags) -> ValueError:
+    """The error for a total reward that does not exist."""
+    return ValueError(
+        f"From state {show(layout.states[int(np.argmax(endless))])} the episode never ends and "
+        f"its rewards never stop, so they have no total. Use a discount below 1 or a horizon, or "
+        f"mark the transitions that end an episode as terminated."
+    )

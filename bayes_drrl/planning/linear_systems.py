@@ -1,0 +1,165 @@
+"""Solve x = b + Wx for a sparse W, by the method that suits its shape.
+
+A narrow band is eliminated directly. Anything else goes to BiCGSTAB, which needs few steps where
+the chain mixes fast. A chain that defeats it mixes slowly, and so has the small separators that
+suit sparse LU. Columns past the last row count as zero.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from bayes_drrl.posteriors.rows import dot
+from bayes_drrl.support.arrays import Flags, Floats, Ints
+from bayes_drrl.support.compiling import inlined, kernel
+
+_MOST_STEPS = 150
+
+
+def solve_systems(
+    start: Ints, column: Ints, weight: Floats, known: Floats, accuracy: float
+) -> Floats:
+    """x, shaped like `known`: (draw, system, node). `weight` is (draw, entry)."""
+    size = len(start) - 1
+    solved = np.zeros_like(known)
+    below, above = _bandwidths(start, column)
+    # Elimination runs in order through memory, so its steps cost far less than those of a product.
+    if size * below * above <= 100 * len(column) + 20_000 and below + above < 1000:
+        _eliminate(start, column, weight, known, below, above, solved)
+        return solved
+    converged = _bicgstab(start, column, weight, known, accuracy, solved)
+    for draw in np.flatnonzero(~converged):
+        from scipy.sparse.linalg import splu
+
+        moves = sparse.csr_array((weight[draw], column, start), shape=(size, size + 2))[:, :size]
+        system = (sparse.eye_array(size) - moves).tocsc()
+        # The diagonal dominates, so no pivot search is needed and the ordering is kept.
+        factors = splu(system, "MMD_AT_PLUS_A", 0.01, options={"SymmetricMode": True})
+        solved[draw] = factors.solve(known[draw].T).T
+    return solved
+
+
+@kernel
+def _bandwidths(start: Ints, column: Ints) -> tuple[int, int]:
+    size, below, above = len(start) - 1, 0, 0
+    for row in range(size):
+        for other in column[start[row] : start[row + 1]]:
+            offset = np.int64(other) - row if other < size else 0
+            below, above = max(below, -offset), max(above, offset)
+        if below + above >= 1000:
+            break
+    return below, above
+
+
+@kernel
+def _eliminate(
+    start: Ints, column: Ints, weight: Floats, known: Floats, below: int, above: int, solved: Floats
+) -> None:
+    """Gaussian elimination within the band, row by row and without pivoting."""
+    size = len(start) - 1
+    upper, line = np.empty((size, above)), np.empty(below + above + 1)
+    for draw in range(len(weight)):
+        x = solved[draw]
+        for row in range(size):
+            line[:] = 0.0
+            line[below] = 1.0
+            for entry in range(start[row], start[row + 1]):
+                if column[entry] < size:
+                    line[column[entry] - row + below] -= weight[draw, entry]
+            for place in range(max(0, below - row), below):
+                factor = line[place]
+                if factor != 0:
+                    pivot_row, rest = upper[row - below + place], line[place + 1 :]
+                    for k in range(above):
+                        rest[k] -= factor * pivot_row[k]
+            scale, right, kept = 1 / line[below], line[below + 1 :], upper[row]
+            for k in range(above):
+                kept[k] = right[k] * scale
+            first = max(0, row - below)
+            for system in range(len(x)):
+                earlier = dot(x[system, first:row], line[first - row + below :])
+                x[system, row] = (known[draw, system, row] - earlier) * scale
+        for system in range(len(x)):
+            for row in range(size - 1, -1, -1):
+                x[system, row] -= dot(x[system, row + 1 : row + 1 + above], upper[row])
+
+
+@kernel
+def _apply(start: Ints, column: Ints, weight: Floats, x: Floats, out: Floats) -> None:
+    """out = x − Wx."""
+    for row in range(len(start) - 1):
+        total = 0.0
+        for entry in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+            total += weight[entry] * x[column[entry]]
+        out[row] = x[row] - total
+
+
+@kernel
+def _bicgstab(
+    start: Ints, column: Ints, weight: Floats, known: Floats, accuracy: float, solved: Floats
+) -> Flags:
+    """Whether each draw converged. The constant vector, the slowest mode, is projected out."""
+    size = len(start) - 1
+    converged = np.ones(len(weight), np.bool_)
+    room = np.zeros((6, size + 2))
+    residual, search, shadow, pushed, pulled, leak = (
+        room[0], room[1], room[2], room[3], room[4], room[5],
+    )  # fmt: skip
+    for k in range(size):  # Any vector that no chain is likely to be orthogonal to.
+        shadow[k] = (k * 0.6180339887498949) % 1.0 - 0.3
+    for draw in range(len(weight)):
+        search[:size] = 1.0
+        _apply(start, column, weight[draw], search, leak)
+        total_leak = leak.sum()
+        project = 1 / total_leak if total_leak > 1e-9 * size else 0.0
+        for system in range(known.shape[1]):
+            x = solved[draw, system]
+            for k in range(size):
+                residual[k], search[k], pushed[k] = known[draw, system, k], 0.0, 0.0
+            goal = accuracy * _largest(residual)
+            level = _remove_constant(residual, leak, project)
+            rho = alpha = omega = 1.0
+            for _ in range(_MOST_STEPS):
+                if not _largest(residual) > goal:
+                    break
+                last_rho, rho = rho, dot(shadow, residual)
+                beta = rho / last_rho * alpha / omega
+                for k in range(size):
+                    search[k] = residual[k] + beta * (search[k] - omega * pushed[k])
+                _apply(start, column, weight[draw], search, pushed)
+                shift = _remove_constant(pushed, leak, project)
+                alpha = rho / dot(shadow, pushed)
+                level -= alpha * shift
+                for k in range(size):
+                    x[k] += alpha * search[k]
+                    residual[k] -= alpha * pushed[k]
+                if not _largest(residual) > goal:
+                    break
+                _apply(start, column, weight[draw], residual, pulled)
+                shift = _remove_constant(pulled, leak, project)
+                omega = dot(pulled, residual) / dot(pulled, pulled)
+                level -= omega * shift
+                for k in range(size):
+                    x[k] += omega * residual[k]
+                    residual[k] -= omega * pulled[k]
+            for k in range(size):
+                x[k] += level
+            converged[draw] &= _largest(residual) <= goal and np.isfinite(x.sum())
+    return converged
+
+
+@inlined
+def _remove_constant(vector: Floats, leak: Floats, project: float) -> float:
+    """Take from `vector` the image of the constant that makes it sum to 0; give that constant."""
+    constant = vector.sum() * project
+    for k in range(len(vector)):
+        vector[k] -= constant * leak[k]
+    return constant
+
+
+@kernel
+def _largest(vector: Floats) -> float:
+    """The largest magnitude. As integers, the bits of magnitudes sort alike, and vectorise."""
+    bits, most = vector.view(np.int64), 0
+    for k in range(len(bits)):
+        most = max(most, bits[k] & (2**63 - 1))
+    return np.int64(most).view(np.float64)

@@ -1,0 +1,124 @@
+"""Find the best policy of a model under a criterion."""
+
+import numpy as np
+
+from bayes_drrl.criteria.criterion import Criterion, Task
+from bayes_drrl.criteria.mean import Mean
+from bayes_drrl.planning.bellman import Bellman
+from bayes_drrl.planning.chain import ALMOST_ONE
+from bayes_drrl.planning.discounted import Discounted
+from bayes_drrl.planning.episodic import Episodic
+from bayes_drrl.planning.initial import Initial, start_distribution
+from bayes_drrl.planning.iteration import ConvergenceError, Estimate, iterate
+from bayes_drrl.planning.solution import Solution
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.support import checks, progress
+from bayes_drrl.support.arrays import Floats, Ints
+
+# Where a backup costs this many nanoseconds an outcome, a solve of the mean model is a cheap start.
+_COSTLY = 50
+
+
+def solve(
+    model: Posterior,
+    criterion: Criterion,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    initial: Initial | None = None,
+    tol: float = 1e-6,
+) -> Solution:
+    """The policy that is best when every row is valued by `criterion`.
+
+    Args:
+        model: An `MDP` or a posterior.
+        criterion: Such as `VaR()`, `Mean()` or `KLBall(0.1)`.
+        discount: In [0, 1]. It may be 1 where episodes end, and is 1 by default given a horizon.
+        horizon: The number of steps, where it is finite.
+        initial: Maps states to their probabilities at the start. By default those of the logged
+            episodes' first states, else uniform.
+        tol: No value is further from the exact one than `tol` times the largest magnitude.
+
+    Raises:
+        ConvergenceError: If `tol` cannot be reached.
+    """
+    if not isinstance(model, Posterior):
+        raise ValueError(f"solve takes an MDP or a posterior, not a {type(model).__name__}. See fit.")
+    if not isinstance(criterion, Criterion):
+        raise ValueError(f"solve takes a criterion, such as VaR() or Mean(), not {criterion!r}.")
+    discount, horizon = check_timing(discount, horizon)
+    checks.level("tol", tol)
+    start = start_distribution(model.layout, initial)
+
+    def pilot(other: Criterion) -> Floats:
+        solution = solve(model, other, discount=discount, horizon=horizon, tol=1e-4)
+        return model.layout.rows.values(model.layout.ahead(solution.following(0), discount))
+
+    task = Task(horizon, pilot)
+    if horizon is None:
+        bellman = Bellman(criterion.backup(model, task), min(discount, ALMOST_ONE))
+        estimate = _fixed_point(bellman, _warm_start(bellman, model, task), tol)
+        operators, choices = [bellman], bellman.choice[None].copy()
+        estimate = estimate._replace(value=estimate.value[None])
+    else:
+        operators, choices, estimate = _backwards(model, criterion, task, discount, horizon)
+    return Solution(
+        model,
+        repr(criterion),
+        criterion.meaning,
+        discount,
+        horizon,
+        start,
+        estimate.value,
+        choices,
+        float(estimate.error),
+        lambda step, following: operators[step].weigh(following),
+    )
+
+
+def check_timing(discount: float | None, horizon: int | None) -> tuple[float, int | None]:
+    """The discount and the horizon, checked."""
+    if discount is None and horizon is None:
+        raise ValueError("Give a discount (1 where episodes end), a horizon, or both.")
+    return (
+        1.0 if discount is None else checks.number("discount", discount, 0, 1),
+        None if horizon is None else checks.whole("horizon", horizon),
+    )
+
+
+def _fixed_point(bellman: Bellman, start: Floats, tol: float) -> Estimate:
+    objective = Episodic if bellman.discount == ALMOST_ONE else Discounted
+    return iterate(bellman, objective(bellman, tol), start, tol)
+
+
+def _warm_start(bellman: Bellman, model: Posterior, task: Task) -> Floats:
+    zeros = np.zeros(len(model.states))
+    if 0 < bellman.backup.cost < _COSTLY or bellman.discount > 1 - 1e-9:
+        return zeros
+    try:
+        return _fixed_point(Bellman(Mean().backup(model, task), bellman.discount), zeros, 1e-3).value
+    except ConvergenceError:
+        return zeros
+
+
+def _backwards(
+    model: Posterior, criterion: Criterion, task: Task, discount: float, horizon: int
+) -> tuple[list[Bellman], Ints, Estimate]:
+    """Backward induction, which is exact up to rounding."""
+    states = len(model.states)
+    what = f"{horizon:,} steps of {states:,} states"
+    checks.fits_in_memory(what, 16 * horizon * states, "Use a discount in place of the horizon.")
+    values, choices = np.zeros((horizon + 1, states)), np.empty((horizon, states), np.int64)
+    operators: list[Bellman] = []
+    current = None
+    for step in reversed(range(horizon)):
+        if (at_step := model.at_step(step)) is not current:
+            current, bellman = at_step, Bellman(criterion.backup(at_step, task), discount)
+        values[step] = bellman.sweep(values[step + 1])
+        choices[step] = bellman.choice
+        operators.append(bellman)
+        progress.report("Solving", horizon - step, horizon)
+    scale = np.abs(values).max()
+    if not np.isfinite(scale):
+        raise ConvergenceError("The values are not finite. Rescale the rewards.")
+    return operators[::-1], choices, Estimate(values[:-1], horizon * np.finfo(float).eps * scale)

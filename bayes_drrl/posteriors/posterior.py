@@ -1,0 +1,90 @@
+"""What every posterior offers."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.support.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from bayes_drrl.posteriors.sampled import SampledPosterior
+
+
+class Draws(NamedTuple):
+    """Some draws of some rows."""
+
+    probability: Floats  # (draw, outcome)
+    bonus: Floats | None = None  # (draw, row): expected reward beyond that of the layout's rewards
+
+
+class Posterior(ABC):
+    """What is known about the rows of a `layout`.
+
+    Attributes:
+        mean: The mean probability of every outcome.
+    """
+
+    layout: Layout
+    mean: Floats
+
+    @property
+    def states(self) -> pd.Index:
+        """The labels of the states."""
+        return self.layout.states
+
+    @property
+    def actions(self) -> pd.Index:
+        """The labels of the actions."""
+        return self.layout.actions
+
+    @property
+    def mean_bonus(self) -> Floats | None:
+        """The mean of `Draws.bonus` for each row, where rewards differ between draws."""
+        return None
+
+    @abstractmethod
+    def draw(self, rows: Ints, which: range, seed: int) -> Draws:
+        """The draws numbered `which` of these rows. The same arguments give the same draws."""
+
+    def sample(self, draws: int, *, seed: int = 0) -> "SampledPosterior":
+        """Store fresh draws."""
+        raise ValueError(f"{type(self).__name__} cannot make fresh draws.")
+
+    def source(self, draws: int | None, seed: int) -> tuple["Posterior", int]:
+        """The posterior whose `draw` serves a request for `draws` draws, and how many it gives."""
+        return self, 2000 if draws is None else draws
+
+    def at_step(self, step: int) -> "Posterior":
+        """The posterior of one step of a finite horizon."""
+        return self
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line an outcome, with its mean probability."""
+        return self.layout.to_frame().assign(probability=self.mean)
+
+    def _details(self) -> list[str]:
+        layout = self.layout
+        kind = "rows" if layout.mixing is None else "factors"
+        return [
+            f"{len(layout.states):,} states",
+            f"{len(layout.actions):,} actions",
+            f"{layout.rows.size:,} {kind}",
+            f"{len(layout.rows.reward):,} outcomes",
+        ]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(self._details())})"
+
+
+def generator(seed: int, *stream: int) -> np.random.Generator:
+    """One of the independent streams of random numbers that a seed stands for."""
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=stream)))
+
+
+def blocks(draws: int, outcomes: int) -> list[range]:
+    """Cut the draws into blocks that stay in cache. The cut never depends on the machine."""
+    size = int(np.clip(500_000 // outcomes, 1, 250))
+    return [range(first, min(first + size, draws)) for first in range(0, draws, size)]

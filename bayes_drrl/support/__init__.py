@@ -1,0 +1,1 @@
+"""What every layer needs: compiling, threads, argument checks, limits and progress."""

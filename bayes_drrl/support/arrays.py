@@ -1,0 +1,39 @@
+"""Names for the array types, and helpers for arrays that are cut into segments."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+
+
+def starts_from_lengths(lengths: Array) -> Ints:
+    """Boundaries such that segment i is `start[i]:start[i + 1]`."""
+    start = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=start[1:])
+    return start
+
+
+def owners(start: Ints) -> Ints:
+    """The segment that each element belongs to."""
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
+
+
+def elements(start: Ints, segments: Ints) -> tuple[Ints, Ints]:
+    """The positions of the elements of `segments`, and their boundaries once gathered."""
+    lengths = start[segments + 1] - start[segments]
+    gathered = starts_from_lengths(lengths)
+    return np.arange(gathered[-1]) + np.repeat(start[segments] - gathered[:-1], lengths), gathered
+
+
+def starts_of_runs(*keys: Array) -> Ints:
+    """Boundaries of the stretches over which every key stays the same."""
+    changes = np.zeros(len(keys[0]) + 1, bool)
+    changes[[0, -1]] = True
+    for key in keys:
+        changes[1:-1] |= key[1:] != key[:-1]
+    return np.flatnonzero(changes)
