@@ -1,5 +1,9 @@
 """Choose a policy from a log of past decisions, and learn what it can be trusted to earn."""
 
+from bayes_drrl.assessment import theory
+from bayes_drrl.assessment.compare import compare
+from bayes_drrl.assessment.evaluate import evaluate
+from bayes_drrl.assessment.returns import Returns
 from bayes_drrl.criteria.convex import ConvexSet
 from bayes_drrl.criteria.credible import CredibleRegion
 from bayes_drrl.criteria.custom import RowCriterion
@@ -24,3 +28,36 @@ from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.priors import Cautious, Concentrations, Symmetric
 from bayes_drrl.posteriors.read_mdp import read_mdp
 from bayes_drrl.posteriors.sampled import SampledPosterior
+
+__all__ = [
+    "MDP",
+    "CVaR",
+    "Cautious",
+    "Concentrations",
+    "ConvergenceError",
+    "ConvexSet",
+    "CredibleRegion",
+    "DirichletPosterior",
+    "GaussianVaR",
+    "Hoeffding",
+    "Intervals",
+    "KLBall",
+    "L1Ball",
+    "LinfBall",
+    "Log",
+    "Mean",
+    "Returns",
+    "RowCriterion",
+    "SampledPosterior",
+    "Solution",
+    "Symmetric",
+    "VaR",
+    "WorstCase",
+    "compare",
+    "evaluate",
+    "fit",
+    "read_log",
+    "read_mdp",
+    "solve",
+    "theory",
+]

@@ -86,7 +86,9 @@ class CredibleRegion(Criterion):
 
     def __post_init__(self) -> None:
         if self.shape not in _SHAPES:
-            raise ValueError(f"shape must be one of {checks.show_some(_SHAPES)}, not {self.shape!r}.")
+            raise ValueError(
+                f"shape must be one of {checks.show_some(_SHAPES)}, not {self.shape!r}."
+            )
         checks.level("confidence", self.confidence)
         if self.weighted and _SHAPES[self.shape].best_weights is None:
             raise ValueError("A KL region has no weights. Use weighted=True with 'l1' or 'linf'.")
@@ -119,7 +121,7 @@ class CredibleRegion(Criterion):
     def backup(self, model: Posterior, task: Task) -> Backup:
         shape, rows = _SHAPES[self.shape], model.layout.rows
         ball = shape.ball(self.radii(model), solver=self.solver)
-        if self.weighted and shape.best_weights is not None:
+        if self.weighted and shape.best_weights and task.pilot:
             weights = shape.best_weights(rows, task.pilot(ball))
             heaviest = rows.spread(np.maximum.reduceat(weights, rows.start[:-1]))
             weights = np.divide(weights, heaviest, np.ones_like(weights), where=heaviest > 0)

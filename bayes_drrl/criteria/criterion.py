@@ -64,8 +64,8 @@ class Task(NamedTuple):
         pilot: Solves the same problem under another criterion; gives the value of every outcome.
     """
 
-    horizon: int | None
-    pilot: Callable[["Criterion"], Floats]
+    horizon: int | None = None
+    pilot: Callable[["Criterion"], Floats] | None = None
 
 
 class Criterion(ABC):

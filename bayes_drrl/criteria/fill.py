@@ -1,37 +1,45 @@
-"""Pour an amount of mass into outcomes, lowest key first, without sorting them."""
+"""Pour an amount of mass into outcomes, highest first, without sorting them."""
 
-from bayes_drrl.support.arrays import Floats
+from bayes_drrl.support.arrays import Array, Floats
 from bayes_drrl.support.compiling import inlined
 
+_SHORT = 32
+
 
 @inlined
-def water_level(keys: Floats, capacity: Floats, amount: float) -> tuple[float, float]:
-    """The key at which `amount` runs out, and the share of that key's capacity that is used.
+def pour(keys: Array, capacity: Floats, amount: float, poured: Floats) -> None:
+    """Fill each outcome to its `capacity` until `amount` runs out.
 
-    A weighted quickselect without branches in its loops. It overwrites both arrays.
+    `keys` are the bits of non-negative heights, and are overwritten. As integers they keep their
+    order, and their last bits can carry each outcome's place, so one `max` finds both.
     """
-    count, pivot = len(keys), keys[len(keys) // 2]
-    while True:
-        below = at = 0.0
+    count, mask = len(keys), _SHORT - 1
+    while mask < count:
+        mask = 2 * mask + 1
+    for k in range(count):
+        keys[k], poured[k] = (keys[k] & ~mask & (2**63 - 1)) | k, 0.0
+
+    while count > _SHORT:  # Quickselect, until few outcomes are in doubt.
+        first, middle, last = keys[0], keys[count // 2], keys[count - 1]
+        pivot = max(min(first, middle), min(max(first, middle), last))
+        upper = 0.0
         for k in range(count):
-            below += capacity[k] if keys[k] < pivot else 0.0
-            at += capacity[k] if keys[k] == pivot else 0.0
-        if below <= amount <= below + at:
-            break
-        side = -1.0 if amount < below else 1.0
-        kept = 0
+            upper += capacity[keys[k] & mask] * (keys[k] >= pivot)
+        fills_upper, kept = upper <= amount, 0
         for k in range(count):
             key = keys[k]
-            keys[kept], capacity[kept] = key, capacity[k]
-            kept += side * key > side * pivot
-        if kept == 0:
+            poured[key & mask] = capacity[key & mask] * (fills_upper & (key >= pivot))
+            keys[kept] = key
+            kept += (key >= pivot) != fills_upper
+        amount, count = amount - upper * fills_upper, kept
+
+    ceiling = 2**63 - 1
+    for _ in range(count):
+        if amount <= 0:
             break
-        amount -= below + at if side > 0 else 0.0
-        count, pivot = kept, keys[kept // 2]
-    return pivot, min(max((amount - below) / at, 0.0), 1.0) if at > 0 else 0.0
-
-
-@inlined
-def poured(key: float, level: float, share: float) -> float:
-    """The share of an outcome's capacity that is used, given the `water_level`."""
-    return 1.0 if key < level else (share if key == level else 0.0)
+        highest = 0
+        for k in range(count):
+            highest = max(highest, keys[k] if keys[k] < ceiling else 0)
+        ceiling, place = highest, highest & mask
+        poured[place] = min(amount, capacity[place])
+        amount -= capacity[place]

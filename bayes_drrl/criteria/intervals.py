@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from bayes_drrl.criteria.convex import Constraints
 from bayes_drrl.criteria.criterion import Backup
-from bayes_drrl.criteria.fill import poured, water_level
+from bayes_drrl.criteria.fill import pour
 from bayes_drrl.criteria.sets import AmbiguitySet
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.posteriors.rows import Rows, dot, extremes, longest, outcome_values
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import kernel
 
@@ -69,17 +69,19 @@ def _fill_from_worst(
     uppers: Floats,
 ) -> None:
     room = np.empty((3, longest(rows, which)))
+    depths, capacity = room[1], room[2]
+    keys = depths.view(np.int64)
     for row in which:
         outcome, span = outcome_values(rows, row, ahead, room[0])
         lower, upper, tilt = lowers[span], uppers[span], worst[span]
-        keys, capacity, free = room[1, : len(tilt)], room[2, : len(tilt)], 1.0
+        high, free = extremes(outcome)[1], 1.0
         for k in range(len(tilt)):
-            keys[k], capacity[k] = outcome[k], upper[k] - lower[k]
+            depths[k], capacity[k] = high - outcome[k], upper[k] - lower[k]
             free -= lower[k]
-        level, share = water_level(keys, capacity, free)
+        pour(keys[: len(tilt)], capacity, free, tilt)
         total = 0.0
         for k in range(len(tilt)):
-            tilt[k] = lower[k] + (upper[k] - lower[k]) * poured(outcome[k], level, share)
+            tilt[k] += lower[k]
             total += tilt[k]
         for k in range(len(tilt)):
             tilt[k] /= total

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayes_drrl.criteria.convex import Constraints
 from bayes_drrl.criteria.criterion import Backup
-from bayes_drrl.criteria.fill import poured, water_level
+from bayes_drrl.criteria.fill import pour
 from bayes_drrl.criteria.sets import AmbiguitySet, check_radius, outcome_weights, radii
 from bayes_drrl.posteriors.layout import Layout, PerRow
 from bayes_drrl.posteriors.posterior import Posterior
@@ -99,21 +99,21 @@ def _plain(
     radius: Floats,
 ) -> None:
     """Move half the radius of mass from the best outcomes to the worst one."""
-    room = np.empty((3, longest(rows, which)))
+    room, heights = np.empty(longest(rows, which)), np.empty(longest(rows, which))
+    keys = heights.view(np.int64)
     for row in which:
-        outcome, span = outcome_values(rows, row, ahead, room[0])
+        outcome, span = outcome_values(rows, row, ahead, room)
         centre, tilt = centres[span], worst[span]
-        keys, capacity = room[1, : len(tilt)], room[2, : len(tilt)]
         lowest, low = 0, outcome[0]
         for k in range(len(tilt)):
-            keys[k], capacity[k] = -outcome[k], centre[k]
             lowest, low = (k, outcome[k]) if outcome[k] < low else (lowest, low)
-        level, share = water_level(keys, capacity, radius[row] / 2)
+        for k in range(len(tilt)):
+            heights[k] = outcome[k] - low
+        pour(keys[: len(tilt)], centre, radius[row] / 2, tilt)
         moved = value = 0.0
         for k in range(len(tilt)):
-            taken = centre[k] * poured(-outcome[k], level, share)
-            tilt[k] = centre[k] - taken
-            moved += taken
+            moved += tilt[k]
+            tilt[k] = centre[k] - tilt[k]
             value += tilt[k] * outcome[k]
         tilt[lowest] += moved
         values[row] = value + moved * low

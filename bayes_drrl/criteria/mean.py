@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayes_drrl.criteria.criterion import Backup, Criterion, Task
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.rows import Rows
@@ -14,12 +16,12 @@ class Mean(Criterion):
     """Plan for the mean model, as if it were the truth."""
 
     def backup(self, model: Posterior, task: Task) -> Backup:
-        rows, mean = model.layout.rows, model.mean
+        rows, mean, reward = model.layout.rows, model.mean, model.mean_reward
 
         def run(which: Ints, ahead: Floats, values: Floats) -> None:
-            _expected(rows, which, ahead, values, mean)
+            _expected(rows, which, ahead, values, mean, reward)
 
-        return Backup(model.layout, run, mean, cost=1).shifted(model.mean_bonus)
+        return Backup(model.layout, run, mean, cost=1)
 
     @property
     def meaning(self) -> str:
@@ -27,11 +29,12 @@ class Mean(Criterion):
 
 
 @kernel
-def _expected(rows: Rows, which: Ints, ahead: Floats, values: Floats, mean: Floats) -> None:
+def _expected(
+    rows: Rows, which: Ints, ahead: Floats, values: Floats, mean: Floats, reward: Floats
+) -> None:
     for row in which:
-        span = slice(rows.start[row], rows.start[row + 1])
-        probability, reward, next_state = mean[span], rows.reward[span], rows.next_state[span]
-        total = 0.0
-        for k in range(len(reward)):
-            total += probability[k] * (reward[k] + ahead[next_state[k]])
+        total = reward[row]
+        # Unsigned positions need no test for counting from the end.
+        for k in range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1])):
+            total += mean[k] * ahead[rows.next_state[k]]
         values[row] = total

@@ -75,5 +75,7 @@ def kl_radius(rows: Rows, a: Floats, weights: Floats, alpha: float) -> Floats:
 def _outside(a: Floats, n: Floats, low: Floats, high: Floats) -> Floats:
     """The chance that each outcome's probability, a Beta(a, n − a), leaves [low, high]."""
     rest = n - a
-    tails = special.betainc(a, rest, low.clip(0, 1)) + special.betainc(rest, a, (1 - high).clip(0, 1))
+    tails = special.betainc(a, rest, low.clip(0, 1)) + special.betainc(
+        rest, a, (1 - high).clip(0, 1)
+    )
     return np.where(rest > 0, tails, (low > 1) | (high < 1))

@@ -107,6 +107,12 @@ def _dirichlet(
         for k in range(len(outcome)):
             outcome[k] *= sign
         level, mean = dirichlet_tail.quantile(
-            concentration[span], outcome, alpha if sign > 0 else 1 - alpha, tilt, tail, vectors, path
+            concentration[span],
+            outcome,
+            alpha if sign > 0 else 1 - alpha,
+            tilt,
+            tail,
+            vectors,
+            path,
         )
         values[row] = mean if average else sign * level

@@ -108,5 +108,7 @@ def _as_numbers(labels: pd.Index) -> Array:
     except (TypeError, ValueError):
         return labels.to_numpy(object)
     if not np.isfinite(numbers).all():
-        raise ValueError(f"The state {show(labels[np.argmin(np.isfinite(numbers))])} is not finite.")
+        raise ValueError(
+            f"The state {show(labels[np.argmin(np.isfinite(numbers))])} is not finite."
+        )
     return numbers

@@ -35,8 +35,10 @@ class Bellman:
         self.choice = layout.choices.start[:-1].copy()
         self.ahead = np.empty(0)
         # Exact for the rows that were backed up last; an upper bound for those that were skipped.
-        self._row_values = np.empty(layout.rows.size)
+        self.row_values = np.empty(layout.rows.size)
         self._skips = backup.monotone and backup.cost > 0 and layout.mixing is None
+        # A backup that is one pass over the outcomes costs as little as any bound on it.
+        self.is_cheap = 0 < backup.cost <= 1
         self._lock = threading.Lock()
         self._row_parts = split(layout.rows.start, backup.cost)
         if self._skips:
@@ -52,7 +54,7 @@ class Bellman:
             _choose(layout.choices, 0, len(swept), q, self.choice, swept)
             return swept
 
-        change, q = ahead - before, self._row_values
+        change, q = ahead - before, self.row_values
         most = change[: layout.end].max()
         most = max(most, 0.0) if layout.can_end else most
         most = most if layout.floor is None else max(most, change[-1])
@@ -60,7 +62,8 @@ class Bellman:
         def sweep_part(part: slice) -> None:
             states, run = (part.start, part.stop), self.backup.run
             run(self.choice[part], ahead, q)
-            run(_rivals(layout.choices, *states, q, self.choice, layout.rows, change, most), ahead, q)
+            bounds = (layout.rows, change, most, self.is_cheap)
+            run(_rivals(layout.choices, *states, q, self.choice, *bounds), ahead, q)
             _choose(layout.choices, *states, q, self.choice, swept)
 
         run_all(sweep_part, self._state_parts)
@@ -80,10 +83,10 @@ class Bellman:
 
     def _back_up_all(self, ahead: Floats) -> Floats:
         def back_up(part: slice) -> None:
-            self.backup.run(np.arange(part.start, part.stop), ahead, self._row_values)
+            self.backup.run(np.arange(part.start, part.stop), ahead, self.row_values)
 
         run_all(back_up, self._row_parts)
-        return self._row_values
+        return self.row_values
 
     def _choice_values(self, row_values: Floats) -> Floats:
         mixing = self.layout.mixing
@@ -100,6 +103,7 @@ def _rivals(
     rows: Rows,
     change: Floats,
     most: float,
+    is_cheap: bool,
 ) -> Ints:
     """The choices that might beat their state's present one.
 
@@ -110,14 +114,12 @@ def _rivals(
     for state in range(first, last):
         standing = q[choice[state]]
         for row in range(choices.start[state], choices.start[state + 1]):
-            if row == choice[state]:
-                continue
-            rise = most
-            if q[row] + rise >= standing:
+            rise, is_other = most, row != choice[state]
+            if not is_cheap and is_other & (q[row] + rise >= standing):
                 rise = -np.inf
                 for next_state in rows.next_state[rows.start[row] : rows.start[row + 1]]:
                     rise = change[next_state] if change[next_state] > rise else rise
-            q[row] += rise + 1e-15 * (abs(rise) + abs(q[row]))  # Rounded up.
+            q[row] += is_other * (rise + 1e-15 * (abs(rise) + abs(q[row])))  # Rounded up.
             rivals[count] = row
             count += q[row] > standing
     return rivals[:count]

@@ -99,9 +99,8 @@ class Chain:
         """The closed classes of the first draw, by whether any of their nodes `earns`."""
         from scipy.sparse.csgraph import connected_components
 
-        used = self.weight[0] != 0
-        source, target = owners(self.start)[used], np.minimum(self.column[used], self.size)
-        graph = sparse.coo_array((used[used], (source, target)), shape=(self.size + 1,) * 2)
+        graph = self._graph()
+        source, target = graph.coords
         count, group = connected_components(graph, connection="strong")
         is_closed = np.bincount(group[source], minlength=count) > 0
         is_closed[group[source[group[source] != group[target]]]] = False
@@ -109,11 +108,18 @@ class Chain:
         is_earning = np.bincount(group, earns, count) > 0
         return Loops((is_closed & ~is_earning)[group], (is_closed & is_earning)[group])
 
+    def reachable(self, origins: Ints) -> Flags:
+        """The nodes that the first draw can reach from `origins`."""
+        from scipy.sparse.csgraph import dijkstra
 
-def earning(rows: Rows, probability: Floats, extra: Floats | float = 0.0) -> Flags:
-    """Whether the expected reward of each row is more than rounding."""
-    paid = probability * rows.reward
-    return np.abs(rows.total(paid) + extra) > 1e-12 * rows.total(np.abs(paid))
+        steps = dijkstra(self._graph(), indices=origins, unweighted=True, min_only=True)
+        return np.isfinite(steps[:-1])
+
+    def _graph(self) -> sparse.coo_array:
+        used = self.weight[0] != 0
+        source, target = owners(self.start)[used], np.minimum(self.column[used], self.size)
+        edges = (used[used], (source.astype(np.int32), target.astype(np.int32)))
+        return sparse.coo_array(edges, shape=(self.size + 1,) * 2)
 
 
 @kernel
@@ -125,9 +131,8 @@ def _gather(
         start[place + 1] = start[place] + rows.start[row + 1] - rows.start[row]
     column, weight = np.empty(start[-1], np.uint32), np.empty(start[-1])
     for place, row in enumerate(which):
-        here, there = slice(rows.start[row], rows.start[row + 1]), slice(start[place], start[-1])
-        next_state, chance = rows.next_state[here], probability[here]
-        columns, weights = column[there], weight[there]
-        for k in range(len(chance)):
-            columns[k], weights[k] = next_state[k], discount * chance[k]
+        here, there = np.uint64(rows.start[row]), np.uint64(start[place])
+        for k in range(np.uint64(start[place + 1] - start[place])):
+            column[there + k] = rows.next_state[here + k]
+            weight[there + k] = discount * probability[here + k]
     return start, column, weight

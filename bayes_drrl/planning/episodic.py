@@ -3,9 +3,10 @@
 import numpy as np
 
 from bayes_drrl.planning.bellman import Bellman
-from bayes_drrl.planning.chain import ALMOST_ONE, Chain, Loops, earning
+from bayes_drrl.planning.chain import ALMOST_ONE, Chain, Loops
 from bayes_drrl.planning.iteration import Estimate
 from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support.arrays import Flags, Floats
 from bayes_drrl.support.checks import show
 
@@ -54,7 +55,11 @@ class Episodic:
     def _freeze(self) -> tuple[Chain, Loops]:
         bellman, layout = self.bellman, self.bellman.layout
         chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, ALMOST_ONE)
-        chain, earns = follow_unseen(chain, layout, bellman.ahead, bellman.backup.worst)
+        rows, worst = layout.rows, bellman.backup.worst
+        # Uncertain rewards and penalties show only as a part of a row's value left unexplained.
+        surplus = bellman.row_values - rows.total(worst * rows.values(bellman.ahead))
+        surplus[np.abs(surplus) <= 1e-7 * np.abs(bellman.ahead).max()] = 0
+        chain, earns = follow_unseen(chain, layout, rows, bellman.ahead, worst, surplus)
         if layout.mixing is None:
             earns = earns[bellman.choice]
         else:
@@ -74,15 +79,20 @@ class Episodic:
 
 
 def follow_unseen(
-    chain: Chain, layout: Layout, ahead: Floats, probability: Floats
+    chain: Chain,
+    layout: Layout,
+    rows: Rows,
+    ahead: Floats,
+    probability: Floats,
+    bonus: Floats | float,
 ) -> tuple[Chain, Flags]:
-    """The chain with its unseen outcome led to where it is worst, and which rows then earn."""
-    rows = layout.rows
-    if layout.floor is None:
-        return chain, earning(rows, probability)
-    worst = int(np.argmin(layout.floor + ahead[:-1]))
-    unseen_reward = layout.floor[worst] * rows.total(probability * (rows.next_state == layout.unseen))
-    return chain.leading_unseen_to(worst, layout.end), earning(rows, probability, unseen_reward)
+    """The chain with its unseen outcome led to where it is worst, and which `rows` then earn."""
+    paid = probability * rows.reward
+    if layout.floor is not None:
+        worst = int(np.argmin(layout.floor + ahead[:-1]))
+        paid += layout.floor[worst] * probability * (rows.next_state == layout.unseen)
+        chain = chain.leading_unseen_to(worst, layout.end)
+    return chain, np.abs(rows.total(paid) + bonus) > 1e-12 * rows.total(np.abs(paid))
 
 
 def never_ends(layout: Layout, endless: Flags) -> ValueError:

@@ -1,5 +1,6 @@
 """The start distribution."""
 
+import os
 from collections.abc import Hashable, Mapping
 from typing import TypeAlias
 
@@ -8,11 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_drrl.data import labels
+from bayes_drrl.data.files import Source
+from bayes_drrl.data.policy_table import read_initial
 from bayes_drrl.posteriors.from_arrays import as_distribution
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.support.arrays import Floats
 
-Initial: TypeAlias = Mapping[Hashable, float] | pd.Series | ArrayLike
+Initial: TypeAlias = Mapping[Hashable, float] | pd.Series | ArrayLike | Source
 
 
 def start_distribution(layout: Layout, initial: Initial | None) -> Floats:
@@ -20,6 +23,8 @@ def start_distribution(layout: Layout, initial: Initial | None) -> Floats:
     count = len(layout.states)
     if initial is None:
         return np.full(count, 1 / count) if layout.initial is None else layout.initial
+    if isinstance(initial, str | os.PathLike | pd.DataFrame):
+        initial = read_initial(initial, layout.states)
     if isinstance(initial, Mapping):
         named = pd.Index(list(initial), tupleize_cols=False)
         initial = pd.Series(list(initial.values()), named, np.float64)

@@ -44,8 +44,12 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
     sweeps, which are certain to contract, and tries again with shorter jumps and more patience.
     """
     best, best_swept, last = np.inf, value, np.inf
-    patience, idle, plain, length = _FIRST_PATIENCE, 0, 0, 1.0
+    patience, idle, length = _FIRST_PATIENCE, 0, 1.0
     best_at_setback, setbacks = np.inf, 0
+    monotone = bellman.backup.monotone
+    # The first sweeps settle most of the policy, and cheap ones cost less than a jump. Without
+    # monotony, early jumps go astray.
+    plain = 2 * bellman.is_cheap if monotone else patience
     for sweeps in range(1, _MOST_SWEEPS):
         swept = bellman.sweep(value)
         residual = swept - value
@@ -63,9 +67,10 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
             best, best_swept = distance, swept
         if plain:
             value, plain, idle = swept, plain - 1, 0
-        elif idle > patience or not np.isfinite(distance):
+        elif idle > patience * monotone or not np.isfinite(distance):
             setbacks = setbacks + 1 if best > 0.9 * best_at_setback else 0
-            if setbacks > 8:
+            # News may need a sweep for each state to cross a chain.
+            if setbacks > 5 and (patience > len(value) or not monotone):
                 break
             value, plain, idle, best_at_setback = best_swept, patience, 0, best
             patience, length = 2 * patience, max(length / 2, 0.1) if length > 0.1 else 1.0
@@ -77,5 +82,5 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
     raise ConvergenceError(
         f"The solver did not converge: after {sweeps:,} sweeps the values still move by "
         f"{best:.3g}. Raise tol, or lower the discount."
-        + ("" if bellman.backup.monotone else " This criterion need not have a fixed point.")
+        + ("" if monotone else " This criterion need not have a fixed point.")
     )

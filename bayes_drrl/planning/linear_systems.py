@@ -54,33 +54,37 @@ def _bandwidths(start: Ints, column: Ints) -> tuple[int, int]:
 def _eliminate(
     start: Ints, column: Ints, weight: Floats, known: Floats, below: int, above: int, solved: Floats
 ) -> None:
-    """Gaussian elimination within the band, row by row and without pivoting."""
-    size = len(start) - 1
-    upper, line = np.empty((size, above)), np.empty(below + above + 1)
+    """Gaussian elimination within the band. The diagonal dominates, so nothing is pivoted."""
+    size, width = len(start) - 1, below + above + 1
+    band = np.empty(size * width)  # Entry (i, j) is at i·width + below + j − i.
     for draw in range(len(weight)):
-        x = solved[draw]
+        band[:] = 0.0
         for row in range(size):
-            line[:] = 0.0
-            line[below] = 1.0
+            band[row * width + below] = 1.0
             for entry in range(start[row], start[row + 1]):
                 if column[entry] < size:
-                    line[column[entry] - row + below] -= weight[draw, entry]
-            for place in range(max(0, below - row), below):
-                factor = line[place]
+                    band[row * width + below + column[entry] - row] -= weight[draw, entry]
+        for row in range(size):
+            pivot, reach = np.uint64(row * width + below), np.uint64(min(above, size - 1 - row) + 1)
+            band[pivot] = scale = 1 / band[pivot]
+            for down in range(1, min(below, size - 1 - row) + 1):
+                under = pivot + np.uint64(down * (width - 1))
+                band[under] = factor = band[under] * scale
                 if factor != 0:
-                    pivot_row, rest = upper[row - below + place], line[place + 1 :]
-                    for k in range(above):
-                        rest[k] -= factor * pivot_row[k]
-            scale, right, kept = 1 / line[below], line[below + 1 :], upper[row]
-            for k in range(above):
-                kept[k] = right[k] * scale
-            first = max(0, row - below)
-            for system in range(len(x)):
-                earlier = dot(x[system, first:row], line[first - row + below :])
-                x[system, row] = (known[draw, system, row] - earlier) * scale
-        for system in range(len(x)):
+                    for k in range(np.uint64(1), reach):
+                        band[under + k] -= factor * band[pivot + k]
+        for system in range(known.shape[1]):
+            x, given = solved[draw, system], known[draw, system]
+            for row in range(size):
+                line, total = np.uint64(row * (width - 1) + below), given[row]
+                for k in range(np.uint64(max(0, row - below)), np.uint64(row)):
+                    total -= band[line + k] * x[k]
+                x[row] = total
             for row in range(size - 1, -1, -1):
-                x[system, row] -= dot(x[system, row + 1 : row + 1 + above], upper[row])
+                line, total = np.uint64(row * (width - 1) + below), x[row]
+                for k in range(np.uint64(row + 1), np.uint64(min(size, row + above + 1))):
+                    total -= band[line + k] * x[k]
+                x[row] = total * band[row * width + below]
 
 
 @kernel

@@ -157,7 +157,9 @@ class Solution:
         return _grid(layout, choices, q)
 
     def _codes(self, states: Iterable[Hashable] | Array) -> Ints:
-        named = [tuple(state) if isinstance(state, np.ndarray | list) else state for state in states]
+        named = [
+            tuple(state) if isinstance(state, np.ndarray | list) else state for state in states
+        ]
         return labels.require(self.model.states, named, "state", "The call")
 
     def _step(self, step: int) -> int:

@@ -43,7 +43,9 @@ def solve(
         ConvergenceError: If `tol` cannot be reached.
     """
     if not isinstance(model, Posterior):
-        raise ValueError(f"solve takes an MDP or a posterior, not a {type(model).__name__}. See fit.")
+        raise ValueError(
+            f"solve takes an MDP or a posterior, not a {type(model).__name__}. See fit."
+        )
     if not isinstance(criterion, Criterion):
         raise ValueError(f"solve takes a criterion, such as VaR() or Mean(), not {criterion!r}.")
     discount, horizon = check_timing(discount, horizon)
@@ -96,7 +98,9 @@ def _warm_start(bellman: Bellman, model: Posterior, task: Task) -> Floats:
     if 0 < bellman.backup.cost < _COSTLY or bellman.discount > 1 - 1e-9:
         return zeros
     try:
-        return _fixed_point(Bellman(Mean().backup(model, task), bellman.discount), zeros, 1e-3).value
+        return _fixed_point(
+            Bellman(Mean().backup(model, task), bellman.discount), zeros, 1e-3
+        ).value
     except ConvergenceError:
         return zeros
 

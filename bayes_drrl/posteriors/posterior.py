@@ -1,6 +1,7 @@
 """What every posterior offers."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -44,6 +45,12 @@ class Posterior(ABC):
     def mean_bonus(self) -> Floats | None:
         """The mean of `Draws.bonus` for each row, where rewards differ between draws."""
         return None
+
+    @cached_property
+    def mean_reward(self) -> Floats:
+        """The expected reward of each row, leaving out what the unseen outcome is worth."""
+        rows, bonus = self.layout.rows, self.mean_bonus
+        return rows.total(self.mean * rows.reward) + (0.0 if bonus is None else bonus)
 
     @abstractmethod
     def draw(self, rows: Ints, which: range, seed: int) -> Draws:

@@ -120,7 +120,9 @@ class Concentrations(Prior):
 def _read_imagined(source: Source, log: Log, concentration: float | None) -> Log:
     state = list(log.states.names) if log.states.nlevels > 1 else ["state"]
     table = Table.read(source, [*state, "action", "next_state", "reward", "concentration"])
-    weight = table.amounts(table.column("concentration")) if concentration is None else concentration
+    weight = (
+        table.amounts(table.column("concentration")) if concentration is None else concentration
+    )
     paid = table.optional("reward")
     known = paid is not None
     frame = table.frame.assign(count=weight, reward=table.numbers(paid) if known else 0.0)

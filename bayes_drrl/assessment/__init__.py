@@ -1,0 +1,1 @@
+"""What a policy can be trusted to earn."""

@@ -1,0 +1,153 @@
+"""The values of a fixed policy, under many draws of the rows at once."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayes_drrl.assessment.plans import Plan
+from bayes_drrl.planning.chain import ALMOST_ONE, Chain
+from bayes_drrl.planning.episodic import follow_unseen, never_ends
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.posterior import Draws, Posterior
+from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.support.arrays import Flags, Floats, Ints, elements
+from bayes_drrl.support.compiling import kernel
+
+_ACCURACY = 1e-9
+
+
+def rows_used(layout: Layout, plans: Sequence[Plan]) -> Ints:
+    """The rows that any of the plans rests on."""
+    used = np.zeros(len(layout.choices.action), bool)
+    for plan in plans:
+        for step in plan.steps:
+            used[step.indices] = True
+    if layout.mixing is None:
+        return np.flatnonzero(used)
+    return np.arange(layout.rows.size)
+
+
+class Follower:
+    """Follows one plan through draws of the rows `used`.
+
+    Attributes:
+        mixes: For each step of the plan, the (state, used row) weights.
+        payoffs: For each step, what each state earns for certain besides.
+    """
+
+    def __init__(
+        self, model: Posterior, plan: Plan, used: Ints, discount: float, horizon: int | None
+    ) -> None:
+        if len(plan.steps) > 1 and (horizon is None or horizon > len(plan.steps)):
+            raise ValueError(
+                f"The policy has {len(plan.steps)} steps, so give a horizon within them."
+            )
+        self.layout = layout = model.layout
+        self.horizon = horizon
+        self.discount = discount if horizon else min(discount, ALMOST_ONE)
+        self.rows, positions = layout.rows.take(used)
+        bonus = model.mean_bonus
+        self.mean = Draws(model.mean[None, positions], None if bonus is None else bonus[None, used])
+        if layout.mixing is None:
+            shape = (len(layout.states), len(used))
+            self.mixes = [
+                sparse.csr_array(
+                    (step.data, np.searchsorted(used, step.indices), step.indptr), shape
+                )
+                for step in plan.steps
+            ]
+            self.payoffs = [np.zeros(shape[0])] * len(plan.steps)
+        else:
+            self.mixes = [step @ layout.mixing.weights for step in plan.steps]
+            self.payoffs = [step @ layout.mixing.payoff for step in plan.steps]
+        self._resting: Flags | None = None
+
+    def check_ends(self, initial: Floats) -> None:
+        """Without a discount, raise if the policy can earn for ever; note where it rests."""
+        if self.horizon is not None or self.discount < ALMOST_ONE:
+            return
+        layout, chance = self.layout, self.mean.probability[0]
+        ahead = np.zeros(layout.end + 2)
+        if layout.floor is not None:
+            ahead = layout.ahead(self.values(self.mean)[0, 0], self.discount)
+        bonus = 0.0 if self.mean.bonus is None else self.mean.bonus[0]
+        chain, earns = follow_unseen(self.chain(self.mean), layout, self.rows, ahead, chance, bonus)
+        if layout.mixing is None:
+            earns = self.mixes[0] @ earns > 0
+        else:
+            earns = np.concatenate([self.payoffs[0] != 0, earns])
+        loops = chain.loops(earns)
+        if (
+            loops.endless.any()
+            and (met := loops.endless & chain.reachable(initial.nonzero()[0])).any()
+        ):
+            raise never_ends(layout, met)
+        if (loops.resting | loops.endless).any():
+            self._resting = loops.resting | loops.endless
+
+    def reachable(self, initial: Floats) -> Flags:
+        """The states that the policy can reach, at whatever step it takes each of its actions."""
+        chain = self.chain(self.mean, sum(self.mixes[1:], self.mixes[0]), discount=1.0)
+        return chain.reachable(np.flatnonzero(initial))[: self.layout.end]
+
+    def values(self, draws: Draws, every_step: bool = False) -> Floats:
+        """(step, draw, state) values: of the first step, or of every one and the zeros after."""
+        layout, count = self.layout, len(draws.probability)
+        if self.horizon is None:
+            paid = self.row_values(draws, np.zeros((count, layout.end + 2)))
+            chain = self.chain(draws)
+            if layout.mixing is None:
+                gain = (self.mixes[0] @ paid.T).T
+            else:
+                gain = np.hstack([np.tile(self.payoffs[0], (count, 1)), paid])
+            if self._resting is not None:
+                chain = chain.stopped_at(self._resting)
+            return chain.totals(gain, layout.floor, _ACCURACY)[None, :, : layout.end]
+        kept = [np.zeros((count, layout.end))]
+        for step in reversed(range(self.horizon)):
+            rows = self.row_values(draws, layout.ahead(kept[-1], self.discount))
+            at = min(step, len(self.mixes) - 1)
+            kept = [*kept[: len(kept) * every_step], (self.mixes[at] @ rows.T).T + self.payoffs[at]]
+        return np.array(kept[::-1])
+
+    def row_values(self, draws: Draws, ahead: Floats) -> Floats:
+        """(draw, used row) expected values, given `Layout.ahead` for each draw."""
+        values = _expected(self.rows, draws.probability, ahead)
+        return values if draws.bonus is None else values + draws.bonus
+
+    def chain(
+        self, draws: Draws, mix: sparse.csr_array | None = None, discount: float | None = None
+    ) -> Chain:
+        """The policy's chain under each draw."""
+        discount = self.discount if discount is None else discount
+        if self.layout.mixing is not None:
+            mix = self.mixes[0] if mix is None else mix
+            return Chain.of_factors(mix, self.rows, draws.probability, discount)
+        start, column, positions, share = self._pattern if mix is None else self._lay(mix)
+        weight = draws.probability.take(positions, axis=1)
+        weight *= discount * share
+        return Chain(start, column, weight, discount)
+
+    @cached_property
+    def _pattern(self) -> tuple[Ints, Ints, Ints, Floats]:
+        return self._lay(self.mixes[0])
+
+    def _lay(self, mix: sparse.csr_array) -> tuple[Ints, Ints, Ints, Floats]:
+        positions, start = elements(self.rows.start, mix.indices)
+        share = np.repeat(mix.data, np.diff(start))
+        return start[mix.indptr], self.rows.next_state[positions], positions, share
+
+
+@kernel
+def _expected(rows: Rows, probability: Floats, ahead: Floats) -> Floats:
+    values = np.empty((len(probability), len(rows.start) - 1))
+    for draw in range(len(probability)):
+        chance, following = probability[draw], ahead[draw]
+        for row in range(values.shape[1]):
+            total = 0.0
+            for k in range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1])):
+                total += chance[k] * (rows.reward[k] + following[rows.next_state[k]])
+            values[draw, row] = total
+    return values

@@ -1,0 +1,1 @@
+"""Benchmark problems with a known truth, one module each, and their simulators."""
