@@ -19,6 +19,8 @@ from bayes_drrl.criteria.var import VaR
 from bayes_drrl.criteria.worst_case import WorstCase
 from bayes_drrl.data.log import Log
 from bayes_drrl.data.read_log import read_log
+from bayes_drrl.linear import features
+from bayes_drrl.linear.methods import drvi_l, pdrvi_l, pevi
 from bayes_drrl.planning.iteration import ConvergenceError
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import solve
@@ -27,6 +29,7 @@ from bayes_drrl.posteriors.fit import fit
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.priors import Cautious, Concentrations, Symmetric
 from bayes_drrl.posteriors.read_mdp import read_mdp
+from bayes_drrl.posteriors.ridge import Ridge
 from bayes_drrl.posteriors.sampled import SampledPosterior
 
 __all__ = [
@@ -47,6 +50,7 @@ __all__ = [
     "Log",
     "Mean",
     "Returns",
+    "Ridge",
     "RowCriterion",
     "SampledPosterior",
     "Solution",
@@ -54,8 +58,12 @@ __all__ = [
     "VaR",
     "WorstCase",
     "compare",
+    "drvi_l",
     "evaluate",
+    "features",
     "fit",
+    "pdrvi_l",
+    "pevi",
     "read_log",
     "read_mdp",
     "solve",

@@ -20,6 +20,7 @@ class Backup:
         run: `run(which, ahead, values)` writes the value of each row in `which` into `values`,
             and its slope with respect to the outcomes' values into `worst`. For a set, that slope
             is nature's worst-case distribution. It steers the solver but never decides its answer.
+        worst: Empty where rows have no outcomes of their own.
         cost: Rough nanoseconds an outcome, by which rows are shared among threads. At 0, all rows
             are asked for at once.
         monotone: Whether a row's value rises with its outcomes' values and shifts with constants.

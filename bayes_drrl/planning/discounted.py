@@ -1,5 +1,7 @@
 """Error bounds and jumps where the discount is below 1."""
 
+from collections import deque
+
 import numpy as np
 
 from bayes_drrl.planning.bellman import Bellman
@@ -46,3 +48,20 @@ class Discounted:
         chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, bellman.discount)
         step = chain.totals(residual, bellman.unseen_margin(), min(max(accuracy, enough), 0.1))
         return step[0, : len(value)] + self.middle / (1 - bellman.discount)
+
+
+class Extrapolated(Discounted):
+    """For an operator with no slope: jump by Anderson's extrapolation from the last few sweeps."""
+
+    def __init__(self, bellman: Bellman, tol: float) -> None:
+        super().__init__(bellman, tol)
+        self.history: deque[tuple[Floats, Floats]] = deque(maxlen=9)
+
+    def estimate(self, value: Floats, swept: Floats, distance: float) -> Estimate:
+        self.history.append((swept, swept - value))
+        return super().estimate(value, swept, distance)
+
+    def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
+        moves, changes = (np.diff(series, axis=0) for series in zip(*self.history, strict=True))
+        weights = np.linalg.lstsq(changes @ changes.T, changes @ residual, rcond=1e-12)[0]
+        return residual - weights @ moves

@@ -47,6 +47,8 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
     patience, idle, length = _FIRST_PATIENCE, 0, 1.0
     best_at_setback, setbacks = np.inf, 0
     monotone = bellman.backup.monotone
+    # The slope of an operator that is not monotone misleads, so its jumps must pay at once.
+    trusting = monotone or not len(bellman.backup.worst)
     # The first sweeps settle most of the policy, and cheap ones cost less than a jump. Without
     # monotony, early jumps go astray.
     plain = 2 * bellman.is_cheap if monotone else patience
@@ -67,7 +69,7 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
             best, best_swept = distance, swept
         if plain:
             value, plain, idle = swept, plain - 1, 0
-        elif idle > patience * monotone or not np.isfinite(distance):
+        elif idle > patience * trusting or not np.isfinite(distance):
             setbacks = setbacks + 1 if best > 0.9 * best_at_setback else 0
             # News may need a sweep for each state to cross a chain.
             if setbacks > 5 and (patience > len(value) or not monotone):

@@ -14,6 +14,7 @@ from bayes_drrl.planning.bellman import Weighed
 from bayes_drrl.posteriors.layout import NO_ACTION, Choices, Layout
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.posteriors.ridge import RidgePosterior
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Floats, Ints, elements, owners
 
@@ -79,7 +80,7 @@ class Solution:
 
     def q_values(self, states: Iterable[Hashable] | Array, step: int = 0) -> Floats:
         """(state, action) values. With features, the states need not have been logged."""
-        step, layout = self._step(step), self.model.at_step(step).layout
+        step, layout = self._step(step), self._stages[self._step(step)].layout
         if layout.extend is None:
             return self._q(step, self._codes(states))
         choices, mixing = layout.extend(np.asarray(states))
@@ -140,6 +141,10 @@ class Solution:
         return vars(self) | {"_known_rows": known, "weigh": partial(_gone, self.criterion)}
 
     @cached_property
+    def _stages(self) -> list[Posterior]:
+        return stages_of(self.model, self.discount, self.horizon)
+
+    @cached_property
     def _known_rows(self) -> dict[int, Floats]:
         return {}
 
@@ -149,7 +154,7 @@ class Solution:
         return self._known_rows[step]
 
     def _q(self, step: int, states: Ints | None = None) -> Floats:
-        layout, q = self.model.at_step(step).layout, self._row_values(step)
+        layout, q = self._stages[step].layout, self._row_values(step)
         choices, q = layout.choices, q if layout.mixing is None else layout.mixing.choice_values(q)
         if states is not None:
             positions, start = elements(choices.start, states)
@@ -184,6 +189,13 @@ class Solution:
             by_step = by_step[0]
             del coordinates["step"]
         return xr.DataArray(by_step, list(coordinates.items()), name=name)
+
+
+def stages_of(model: Posterior, discount: float, horizon: int | None) -> list[Posterior]:
+    """What is backed up at each step."""
+    if isinstance(model, RidgePosterior):
+        return model.stages(discount, horizon)
+    return [model] * (horizon or 1)
 
 
 def _grid(layout: Layout, choices: Choices, q: Floats) -> Floats:

@@ -6,17 +6,19 @@ from bayes_drrl.criteria.criterion import Criterion, Task
 from bayes_drrl.criteria.mean import Mean
 from bayes_drrl.planning.bellman import Bellman
 from bayes_drrl.planning.chain import ALMOST_ONE
-from bayes_drrl.planning.discounted import Discounted
+from bayes_drrl.planning.discounted import Discounted, Extrapolated
 from bayes_drrl.planning.episodic import Episodic
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.planning.iteration import ConvergenceError, Estimate, iterate
-from bayes_drrl.planning.solution import Solution
+from bayes_drrl.planning.solution import Solution, stages_of
 from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.posteriors.ridge import RidgePosterior
 from bayes_drrl.support import checks, progress
 from bayes_drrl.support.arrays import Floats, Ints
 
 # Where a backup costs this many nanoseconds an outcome, a solve of the mean model is a cheap start.
 _COSTLY = 50
+_ESTIMATED = "An estimate by regression, if the dynamics are linear in the features; not a bound."
 
 
 def solve(
@@ -56,18 +58,21 @@ def solve(
         solution = solve(model, other, discount=discount, horizon=horizon, tol=1e-4)
         return model.layout.rows.values(model.layout.ahead(solution.following(0), discount))
 
-    task = Task(horizon, pilot)
+    what = f"{horizon or 1:,} steps of {len(start):,} states"
+    size = (16 * len(start) + 100) * (horizon or 1)
+    checks.fits_in_memory(what, size, "Use a discount in place of the horizon.")
+    task, stages = Task(horizon, pilot), stages_of(model, discount, horizon)
     if horizon is None:
-        bellman = Bellman(criterion.backup(model, task), min(discount, ALMOST_ONE))
-        estimate = _fixed_point(bellman, _warm_start(bellman, model, task), tol)
+        bellman = Bellman(criterion.backup(stages[0], task), min(discount, ALMOST_ONE))
+        estimate = _fixed_point(bellman, _warm_start(bellman, stages[0], task), tol)
         operators, choices = [bellman], bellman.choice[None].copy()
         estimate = estimate._replace(value=estimate.value[None])
     else:
-        operators, choices, estimate = _backwards(model, criterion, task, discount, horizon)
+        operators, choices, estimate = _backwards(stages, criterion, task, discount)
     return Solution(
         model,
         repr(criterion),
-        criterion.meaning,
+        _ESTIMATED if isinstance(model, RidgePosterior) else criterion.meaning,
         discount,
         horizon,
         start,
@@ -89,13 +94,16 @@ def check_timing(discount: float | None, horizon: int | None) -> tuple[float, in
 
 
 def _fixed_point(bellman: Bellman, start: Floats, tol: float) -> Estimate:
-    objective = Episodic if bellman.discount == ALMOST_ONE else Discounted
+    if bellman.discount == ALMOST_ONE:
+        return iterate(bellman, Episodic(bellman, tol), start, tol)
+    objective = Discounted if len(bellman.backup.worst) else Extrapolated
     return iterate(bellman, objective(bellman, tol), start, tol)
 
 
 def _warm_start(bellman: Bellman, model: Posterior, task: Task) -> Floats:
     zeros = np.zeros(len(model.states))
-    if 0 < bellman.backup.cost < _COSTLY or bellman.discount > 1 - 1e-9:
+    backup = bellman.backup
+    if 0 < backup.cost < _COSTLY or not len(backup.worst) or bellman.discount > 1 - 1e-9:
         return zeros
     try:
         return _fixed_point(
@@ -106,18 +114,16 @@ def _warm_start(bellman: Bellman, model: Posterior, task: Task) -> Floats:
 
 
 def _backwards(
-    model: Posterior, criterion: Criterion, task: Task, discount: float, horizon: int
+    stages: list[Posterior], criterion: Criterion, task: Task, discount: float
 ) -> tuple[list[Bellman], Ints, Estimate]:
     """Backward induction, which is exact up to rounding."""
-    states = len(model.states)
-    what = f"{horizon:,} steps of {states:,} states"
-    checks.fits_in_memory(what, 16 * horizon * states, "Use a discount in place of the horizon.")
+    states, horizon = len(stages[0].states), len(stages)
     values, choices = np.zeros((horizon + 1, states)), np.empty((horizon, states), np.int64)
     operators: list[Bellman] = []
     current = None
     for step in reversed(range(horizon)):
-        if (at_step := model.at_step(step)) is not current:
-            current, bellman = at_step, Bellman(criterion.backup(at_step, task), discount)
+        if stages[step] is not current:
+            current, bellman = stages[step], Bellman(criterion.backup(stages[step], task), discount)
         values[step] = bellman.sweep(values[step + 1])
         choices[step] = bellman.choice
         operators.append(bellman)

@@ -30,14 +30,27 @@ class Choices(NamedTuple):
 
 
 class Mixing(NamedTuple):
-    """How choices draw on latent factors: q = weights @ row values + payoff."""
+    """How choices draw on latent factors: q = weights @ row values + payoff.
+
+    Attributes:
+        bounds: The range of possible values, where signed weights or penalties could leave it.
+    """
 
     weights: sparse.csr_array
     payoff: Floats
+    bounds: tuple[float, float] | None = None
 
     def choice_values(self, row_values: Floats) -> Floats:
         """q, for every choice."""
-        return self.weights @ row_values + self.payoff
+        q = self.weights @ row_values + self.payoff
+        if self.bounds is None:
+            return q
+        # An estimate below the range is raised to a hair above its bottom, in the order it had.
+        low, high = self.bounds
+        raised = np.flatnonzero((q <= low) & (self.weights.indptr[1:] > self.weights.indptr[:-1]))
+        span = max(high - low, abs(low), 1e-100)
+        q[raised] = low + 1e-12 * span / (1 + np.log1p((low - q[raised]) / span))
+        return q
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,1 @@
+"""Linear models for large and continuous state spaces: feature maps, methods, baselines."""

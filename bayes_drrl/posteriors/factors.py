@@ -1,0 +1,186 @@
+"""Dirichlet latent factors: each transition came from one factor, picked by the features."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_drrl.data.log import END
+from bayes_drrl.data.tally import tally
+from bayes_drrl.posteriors import gibbs
+from bayes_drrl.posteriors.dirichlet import DirichletPosterior, draw_dirichlet
+from bayes_drrl.posteriors.layout import NO_ACTION, Layout
+from bayes_drrl.posteriors.mixer import Design
+from bayes_drrl.posteriors.posterior import Draws, Posterior, generator
+from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.posteriors.sampled import SampledPosterior, room_for_draws
+from bayes_drrl.posteriors.tabular import Outcomes, reward_floor
+from bayes_drrl.support import checks, progress
+from bayes_drrl.support.arrays import Floats, Ints, elements, starts_of_runs
+
+_REWARD_BINS = 16
+_SMOOTHING = 0.25  # The most prior mass on an outcome that a factor may or may not have produced.
+_WARM_UP, _MOST_THINNING = 400, 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FactorPosterior(Posterior):
+    """Dirichlet factors that overlap, so that the factor behind each transition is uncertain.
+
+    Its `mean` comes from EM. Treating those expected counts as a Dirichlet would understate the
+    uncertainty, so criteria that need draws get them by Gibbs sampling.
+
+    Attributes:
+        prior: The prior concentration of every outcome.
+        links: The logged transitions, and the outcomes that could have produced them.
+        shares: The expected number of transitions behind each of those candidates.
+    """
+
+    layout: Layout
+    prior: Floats
+    links: gibbs.Links
+    shares: Floats
+
+    @cached_property
+    def mean(self) -> Floats:  # type: ignore[override]
+        counts = np.bincount(self.links.outcome, self.shares, len(self.prior))
+        return self.layout.rows.normalised(self.prior + counts)
+
+    def sample(self, draws: int, *, seed: int = 0) -> SampledPosterior:
+        """Store draws. They are independent of those that `evaluate` makes from the same seed."""
+        return self._run(checks.whole("draws", draws), generator(seed, 1))
+
+    def source(self, draws: int | None, seed: int) -> tuple[Posterior, int]:
+        _, count = super().source(draws, seed)
+        return self._run(count, generator(seed, 0)), count
+
+    def draw(self, rows: Ints, which: range, seed: int) -> Draws:
+        return self._run(len(which), generator(seed, 2, which.start)).draw(
+            rows, range(len(which)), 0
+        )
+
+    def _run(self, draws: int, random: np.random.Generator) -> SampledPosterior:
+        rows = self.layout.rows
+        stored = room_for_draws(len(self.prior), draws)
+        sampler = gibbs.Sampler(self.links, self.prior, rows.total(self.prior), self.shares, random)
+        # Mixing is judged on a quantity like those that criteria take: a mean over the outcomes.
+        probe = np.arange(len(self.prior)) - rows.spread(rows.start[:-1])
+
+        def step(sweeps: int) -> Floats:
+            return draw_dirichlet(rows.start, sampler.advance(sweeps), 1, random)[0]
+
+        warm_up = np.array([rows.total(step(1) * probe) for _ in range(_WARM_UP)])
+        thinning = min(math.ceil(gibbs.memory(warm_up)), _MOST_THINNING)
+        probed = np.empty((draws, rows.size))
+        for draw in range(draws):
+            stored[:, draw] = drawn = step(thinning)
+            probed[draw] = rows.total(drawn * probe)
+            progress.report("Drawing factors", draw + 1, draws)
+        return SampledPosterior(self.layout, stored, efficiency=1 / gibbs.memory(probed))
+
+
+def fit_factors(design: Design, pseudo_count: float) -> DirichletPosterior | FactorPosterior:
+    """The posterior under the cautious prior; conjugate where no transition has two factors."""
+    log, weights = design.log, design.mixing.weights
+    visits = np.bincount(design.choice, log.count, weights.shape[0])
+    evidence = visits @ weights
+    if np.diff(weights.indptr)[design.choice].max() == 1:
+        factor = weights.indices[weights.indptr[design.choice]]
+        counted = tally(factor, log.next_state, log.reward, log.count)
+        layout, outcomes = _lay_out(
+            design, Outcomes(*counted, counted.count), evidence, pseudo_count
+        )
+        return DirichletPosterior(layout, outcomes.concentration, outcomes.counts)
+
+    own_reward = _linear_rewards(design, visits)
+    kind = np.zeros(len(log), np.int64) if own_reward is not None else _reward_bins(log.reward)
+    kinds = int(kind.max()) + 1
+    results = (len(log.states) + 1) * kinds
+    result = (log.next_state.astype(np.int64) - END) * kinds + kind
+    group, groups = pd.factorize(design.choice * results + result, sort=True)
+    count = np.bincount(group, log.count)
+    positions, start = elements(weights.indptr, groups // results)
+    checks.fits_in_memory("Dirichlet factors", 100 * len(positions), "Use sparser features.")
+    factor, weight = weights.indices[positions], weights.data[positions]
+    lengths = np.diff(start)
+    key = factor.astype(np.int64) * results + np.repeat(groups % results, lengths)
+    cells, cell = np.unique(key, return_inverse=True)
+    row = cells // results
+    prior = _SMOOTHING * np.bincount(cell, weight * np.repeat(count, lengths)).clip(1e-12, 1)
+
+    links = gibbs.Links(start, count, factor, cell, weight)
+    shares = gibbs.expected_shares(
+        links, prior, np.bincount(row, prior, len(evidence)) + pseudo_count
+    )
+    counts = np.bincount(cell, shares)
+    if own_reward is None:
+        paid = np.repeat(np.bincount(group, log.count * log.reward) / count, lengths)
+        mass = shares + 1e-9 * weight  # An outcome that EM emptied still needs its reward.
+        reward = np.bincount(cell, mass * paid) / np.bincount(cell, mass)
+    else:
+        reward = own_reward[row]
+    logged = Outcomes(row, cells % results // kinds + END, reward, counts, prior)
+    layout, outcomes = _lay_out(design, logged, evidence, pseudo_count)
+    place = np.flatnonzero(layout.rows.next_state != layout.unseen)
+    return FactorPosterior(
+        layout, outcomes.concentration, links._replace(outcome=place[cell]), shares
+    )
+
+
+def _lay_out(
+    design: Design, logged: Outcomes, evidence: Floats, pseudo_count: float
+) -> tuple[Layout, Outcomes]:
+    """Add the unseen outcome to each factor, and keep the choices that have evidence."""
+    states = design.log.states
+    mixer = replace(design.mixer, informed=evidence > 0)
+    choices, mixing = mixer.supported(design.choices, design.mixing)
+    weight = np.where(evidence > 0, pseudo_count, pseudo_count or 1.0)
+    wanted = np.flatnonzero(weight)
+    outcomes = logged.with_unseen(wanted, len(states) + 1, 0.0, weight[wanted])
+    target = np.where(outcomes.next_state == END, len(states), outcomes.next_state)
+    can_act = choices.action[choices.start[:-1]] != NO_ACTION
+    layout = Layout(
+        states,
+        mixer.actions,
+        choices,
+        Rows(starts_of_runs(outcomes.row), target.astype(np.uint32), outcomes.reward),
+        floor=reward_floor(logged.next_state, logged.reward, can_act) if len(wanted) else None,
+        initial=design.initial,
+        evidence=mixing.weights @ evidence,
+        mixing=mixing,
+        extend=mixer,
+    )
+    return layout, outcomes
+
+
+def _linear_rewards(design: Design, visits: Floats) -> Floats | None:
+    """Each factor's own reward, if the logged rewards are exactly a mix of such."""
+    from scipy.sparse.linalg import lsqr
+
+    log, logged = design.log, np.flatnonzero(visits)
+    usual = np.bincount(design.choice, log.count * log.reward, len(visits))
+    usual[logged] /= visits[logged]
+    low, tolerance = log.reward.min(), 1e-6 * np.ptp(log.reward)
+    features: sparse.csr_array = design.mixing.weights[logged]
+    if np.abs(log.reward - usual[design.choice]).max() > tolerance + 1e-12 * abs(low):
+        return None
+    if tolerance == 0:
+        return np.full(features.shape[1], low)
+    # With few distinct pairs any rewards fit, by coefficients that mean nothing.
+    if len(logged) < 1.5 * features.shape[1]:
+        return None
+    own = low + lsqr(features, usual[logged] - low, atol=1e-12, btol=1e-12, iter_lim=300)[0]
+    return own if np.abs(features @ own - usual[logged]).max() <= tolerance else None
+
+
+def _reward_bins(reward: Floats) -> Ints:
+    """Codes for rewards that count as the same outcome: even in mass, and even in size."""
+    code, distinct = pd.factorize(reward, sort=True)
+    if len(distinct) <= 2 * _REWARD_BINS:
+        return code
+    levels = np.linspace(0, 1, _REWARD_BINS + 1)[1:-1]
+    edges = np.union1d(np.quantile(reward, levels), distinct[0] + levels * np.ptp(distinct))
+    return np.searchsorted(edges, reward)
