@@ -1,7 +1,11 @@
 """The KL worst case of ridge factors, through the dual and the value shift.
 
 Each factor is worth the maximum over β of D(β) = −β log(1 + Z(β)) − βρ, where Z regresses
-exp(−V/β) − 1 on the features and V is measured from its lowest possible value.
+exp(−V/β) − 1 on the features and V is measured from the value of the worst state.
+
+The ridge leaves each factor short of a little mass. That mass is charged the lowest possible
+value, but nature may only use it as one more way to the worst state. Were it far below every
+state, nature would move to it however little there was, and the error would fall as 1/log N.
 
 With signed weights D is not concave, and its global maximum is an artefact that can lie far above
 the plain regression. So D is followed down from β = ∞ to its first maximum, never gaining faster
@@ -10,6 +14,7 @@ search for a fixed point needs.
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,10 +40,14 @@ def ridge_backup(stage: RidgeStage, radius: Floats) -> Backup:
     grid = top * 2.0 ** (-np.arange(points) / _PER_OCTAVE)
     # Sums are cut by the size of the data alone, so that threads cannot change their rounding.
     cuts = np.linspace(0, arrivals.shape[0], 2 + min(arrivals.nnz // 100_000, 15)).astype(int)
-    parts = [slice(first, last + 1) for first, last in zip(cuts, cuts[1:], strict=False)]
+    parts = [slice(first, last + 1) for first, last in pairwise(cuts)]
+    mass = inverse @ arrivals.sum(axis=0)
+    ends = arrivals.indptr[-1] > arrivals.indptr[-2]
 
     def run(which: Ints, ahead: Floats, values: Floats) -> None:
         height = ahead[:-1].clip(low, high) - low
+        floor = (height if ends else height[:-1]).min()
+        height = (height - floor).clip(min=0)
         betas = grid * (largest := max(height.max(), 1e-300))
 
         def add_up(part: slice) -> Floats:
@@ -48,9 +57,8 @@ def ridge_backup(stage: RidgeStage, radius: Floats) -> Backup:
             return sums
 
         sums = run_all(add_up, parts)
-        values[:] = (
-            reward + low + _maximise(inverse @ sum(sums[1:], sums[0]), betas, radius, largest)
-        )
+        above = _maximise(inverse @ sum(sums[1:], sums[0]), betas, radius, largest)
+        values[:] = reward + low + mass * floor + above
 
     return Backup(stage.layout, run, np.empty(0), cost=0, monotone=False)
 
