@@ -155,4 +155,5 @@ def drop_unused(labels: pd.Index, *codes: Ints) -> tuple[pd.Index, list[Ints]]:
     if present.all():
         return labels, list(codes)
     renumbered = np.append(np.cumsum(present) - 1, -1).astype(np.int32)
-    return labels[present].infer_objects(), [renumbered[column] for column in codes]
+    kept = labels[present] if labels.nlevels > 1 else labels[present].infer_objects()
+    return kept, [renumbered[column] for column in codes]
