@@ -1,0 +1,67 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import bayes_drrl as bd
+from tests.problems import garnet
+from tests.reference import policy_value
+
+PROBLEM = garnet(states=8)
+
+
+@pytest.fixture(scope="module")
+def table():
+    return bd.compare(PROBLEM.dirichlet(), discount=0.9, truth=PROBLEM.mdp())
+
+
+def test_every_bound_of_the_line_up_holds_and_the_mean_is_none(table):
+    assert len(table) == 11
+    assert (table.held.drop("Mean") >= 0.95).all()
+    assert table.held["Mean"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_var_promises_more_than_any_region(table):
+    assert table.promised["VaR"] > table.promised.filter(regex="region|Hoeffding|Worst").max()
+
+
+def test_the_true_return_is_that_of_each_policy_in_the_true_model(table):
+    solution = bd.solve(PROBLEM.dirichlet(), bd.WorstCase(), discount=0.9)
+    exact = policy_value(*PROBLEM.dense(), np.eye(3)[solution.policy.values], 0.9).mean()
+    assert table.true_return["Worst case"] == pytest.approx(exact)
+    assert table.true_return.max() == pytest.approx(table.promised["Mean"])
+
+
+def test_all_policies_are_scored_on_the_same_draws():
+    scores = bd.compare(PROBLEM.dirichlet(), [bd.Mean(), bd.L1Ball(0)], discount=0.9)
+    assert scores["mean"].nunique() == scores.percentile.nunique() == 1
+
+
+def test_stored_draws_are_split_into_planning_and_scoring():
+    posterior = PROBLEM.sampled(400)
+    planning, scoring = posterior.split()
+    solution = bd.solve(planning, bd.VaR(), discount=0.9)
+    samples = bd.evaluate(solution, scoring).samples
+
+    row = bd.compare(posterior, {"VaR": bd.VaR()}, discount=0.9).loc["VaR"]
+
+    expected = [solution.objective, samples.mean(), np.quantile(samples, 0.05)]
+    assert row[["promised", "mean", "percentile"]].tolist() == pytest.approx(expected)
+
+
+def test_a_criterion_that_cannot_run_says_why_in_its_row():
+    scores = bd.compare(PROBLEM.sampled(400), discount=0.9)
+    assert "draws" in scores.note["KL region"]
+    assert "counts" in scores.note["Hoeffding"]
+    assert (scores.promised.isna() == (scores.note != "")).all()
+
+
+def test_criteria_that_print_alike_keep_a_row_each():
+    balls = [bd.L1Ball(np.full((8, 3), radius)) for radius in (0.1, 0.5)]
+    assert bd.compare(PROBLEM.mdp(), balls, discount=0.9).promised.nunique() == 2
+
+
+def test_an_executor_changes_nothing_but_the_time(table):
+    with ThreadPoolExecutor(2) as pool:
+        spread = bd.compare(PROBLEM.dirichlet(), discount=0.9, truth=PROBLEM.mdp(), executor=pool)
+    assert spread.drop(columns="seconds").equals(table.drop(columns="seconds"))

@@ -1,0 +1,157 @@
+"""The error bound, on the chains and operators that defeat simpler solvers."""
+
+import numpy as np
+import pytest
+import scipy.sparse.linalg
+
+import bayes_drrl as bd
+from bayes_drrl.criteria.criterion import Task
+from bayes_drrl.planning.bellman import Bellman
+from tests.problems import garnet, grid, random_transitions, rewired
+from tests.reference import optimal_value, value_iteration
+
+DISCOUNTS = [0.9, 0.99, 0.9999]
+
+
+def assert_within_bound(solution, exact, tol=1e-6):
+    scale = np.abs(exact).max()
+    rounding = 1e-14 * scale / (1 - solution.discount)  # That of the reference.
+    assert np.abs(solution.values[0] - exact).max() <= solution.error_bound + rounding
+    assert solution.error_bound <= tol * scale
+
+
+def test_values_are_right_although_the_policy_settles_at_once():
+    model = bd.MDP.from_arrays([[[0.9, 0.1]], [[0.1, 0.9]]], [[1], [0]])
+    value = bd.solve(model, bd.Mean(), discount=0.99).values[0]
+    assert value == pytest.approx([52.4038, 47.5962], abs=1e-4)
+
+
+def test_no_cap_on_iterations_cuts_the_value_short():
+    model = bd.MDP.from_arrays([[[1]]], 1)
+    assert bd.solve(model, bd.Mean(), discount=0.999).objective == pytest.approx(1000)
+
+
+def test_a_forbidden_action_is_not_free():
+    model = bd.MDP.from_arrays([[[0], [1]]], [[0, -1]])
+    assert bd.solve(model, bd.Mean(), discount=0.9).objective == pytest.approx(-10)
+
+
+@pytest.mark.parametrize("tol", [0.1, 1e-6])
+@pytest.mark.parametrize("discount", [0, *DISCOUNTS])
+@pytest.mark.parametrize("chain", ["mixing", "deterministic", "periodic", "closed classes"])
+def test_the_error_bound_holds(chain, discount, tol):
+    for seed in range(5):
+        problem = garnet(12, 3, 1 if chain == "deterministic" else 3, seed)
+        third = np.arange(12)[:, None, None] // 4
+        if chain == "periodic":
+            problem = rewired(problem, problem.next_state % 4 + 4 * ((third + 1) % 3))
+        if chain == "closed classes":
+            problem = rewired(problem, problem.next_state % 4 + 4 * third)
+
+        solution = bd.solve(problem.mdp(), bd.Mean(), discount=discount, tol=tol)
+
+        assert_within_bound(solution, optimal_value(*problem.dense(), discount), tol)
+
+
+@pytest.mark.parametrize("discount", DISCOUNTS)
+@pytest.mark.parametrize("rank", [0, 2], ids=["max-min", "quantile"])
+def test_jumps_do_not_cycle_where_nature_answers(rank, discount):
+    for seed in range(60):
+        problem = garnet(2 + seed % 7, 3, 2, seed, visits=0)
+        reward = np.random.default_rng(seed).normal(size=problem.reward.shape)
+        problem = problem._replace(reward=reward, concentration=0.15 * problem.concentration)
+        posterior = problem.sampled(7, seed)
+
+        solution = bd.solve(posterior, bd.VaR(alpha=(rank + 0.5) / 7), discount=discount)
+
+        draws = posterior.probability.T.astype(float).reshape(7, *reward.shape)
+        draws /= draws.sum(axis=-1, keepdims=True)
+        value = solution.values[0]
+        worth = (draws * (reward + discount * value[problem.next_state])).sum(axis=-1)
+        residual = np.sort(worth, axis=0)[rank].max(axis=1) - value
+        assert np.abs(residual).max() / (1 - discount) <= 1e-6 * np.abs(value).max()
+
+
+def test_var_iteration_has_the_fixed_point_of_plain_sweeps():
+    problem = garnet(states=10)
+    draws = problem.draws(50)
+
+    def operator(value):
+        worth = (draws * (problem.reward + 0.9 * value[problem.next_state])).sum(axis=-1)
+        return np.sort(worth, axis=0)[5].max(axis=1)
+
+    solution = bd.solve(problem.sampled(50), bd.VaR(alpha=0.1), discount=0.9)
+    assert solution.values[0] == pytest.approx(value_iteration(operator, 10), rel=1e-6)
+
+
+@pytest.mark.parametrize("discount", [0.999, 1])
+def test_news_crosses_a_long_deterministic_chain(discount):
+    place = np.arange(1000)
+    left_or_right = np.stack([place - 1, place + 1], axis=1).clip(0, 999)[..., None]
+    wins = np.zeros((1000, 2), bool)
+    wins[-1, 1] = True
+    model = bd.MDP.from_arrays(np.ones((1000, 2, 1)), wins, left_or_right, terminated=wins)
+
+    solution = bd.solve(model, bd.Mean(), discount=discount)
+
+    assert solution.values[0] == pytest.approx(discount ** place[::-1], abs=1e-6)
+    assert (solution.policy == 1).all()
+
+
+@pytest.mark.parametrize("numbering", ["in order", "shuffled"])
+def test_a_slowly_mixing_walk_is_solved_in_any_numbering(numbering, monkeypatch):
+    factorise, calls = scipy.sparse.linalg.splu, []
+    monkeypatch.setattr(
+        scipy.sparse.linalg, "splu", lambda *a, **k: calls.append(1) or factorise(*a, **k)
+    )
+    place = np.arange(1200)
+    name = np.random.default_rng(0).permutation(place) if numbering == "shuffled" else place
+    neighbours = np.empty((1200, 1, 2), int)
+    neighbours[name, 0] = name[np.stack([place - 1, place + 1], axis=1) % 1200]
+    # On a ring, a cosine is an eigenvector of the walk.
+    waves, reward, exact = np.arange(1, 600)[:, None], np.empty(1200), np.empty(1200)
+    modes = np.cos(2 * np.pi * waves * place / 1200)
+    reward[name] = modes.sum(axis=0)
+    exact[name] = (modes / (1 - 0.99999 * np.cos(2 * np.pi * waves / 1200))).sum(axis=0)
+    model = bd.MDP.from_arrays(np.full((1200, 1, 2), 0.5), reward[:, None], neighbours)
+
+    assert_within_bound(bd.solve(model, bd.Mean(), discount=0.99999), exact)
+    assert calls, "The walk was meant to reach sparse LU."
+
+
+def test_a_slippery_grid_has_the_values_of_policy_iteration():
+    probability, next_state = grid(side=15)
+    reward = np.random.default_rng(0).random((225, 4)) ** 20
+    moves = np.einsum("sak,sakn->san", probability, np.eye(225)[next_state])
+    model = bd.MDP.from_arrays(probability, reward, next_state)
+    solution = bd.solve(model, bd.Mean(), discount=0.9999)
+    assert_within_bound(solution, optimal_value(moves, reward, 0.9999))
+
+
+@pytest.mark.parametrize("criterion", [bd.Mean(), bd.KLBall(0.2), bd.VaR()], ids=repr)
+@pytest.mark.parametrize("ending", [0, 0.2])
+def test_skipping_hopeless_actions_changes_no_sweep(criterion, ending):
+    posterior = bd.fit(bd.read_log(random_transitions(0, 8, 6, length=400, ending=ending)))
+    skipping = Bellman(criterion.backup(posterior, Task()), discount=0.9)
+    random, value = np.random.default_rng(0), np.zeros(9)
+
+    for size in 10 ** random.uniform(-3, 1, 100):
+        value = value + size * (random.normal(size=9) + random.normal(0, 3))
+        fresh = Bellman(criterion.backup(posterior, Task()), discount=0.9)
+        assert skipping.sweep(value) == pytest.approx(fresh.sweep(value), abs=1e-6)
+
+
+def test_a_tolerance_below_rounding_is_refused():
+    with pytest.raises(bd.ConvergenceError, match="Raise tol"):
+        bd.solve(garnet().mdp(), bd.Mean(), discount=0.9999, tol=1e-14)
+
+
+def test_an_operator_without_a_fixed_point_raises():
+    class Restless(bd.RowCriterion):
+        monotone = False
+
+        def value_rows(self, probability, outcome):
+            return 1.0 * (outcome[:, 0] < 0.5), probability
+
+    with pytest.raises(bd.ConvergenceError, match="need not have a fixed point"):
+        bd.solve(bd.MDP.from_arrays([[[1]]], 0), Restless(), discount=0.9)

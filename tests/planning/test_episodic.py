@@ -1,0 +1,129 @@
+"""Problems with no discount."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayes_drrl as bd
+from tests.problems import garnet, grid, log_of
+
+ROBUST = [bd.L1Ball(0.3), bd.KLBall(0.1), bd.VaR(alpha=0.1), bd.CVaR(0.1), bd.WorstCase()]
+
+
+def stay_or_leave(staying, leaving):
+    return bd.DirichletPosterior.from_arrays(
+        [[[1], [1]]], [[staying, leaving]], terminated=[[False, True]], actions=["stay", "leave"]
+    )
+
+
+def gymnasium_model(name, **options):
+    """The model of a toy-text environment, and its start distribution."""
+    world = pytest.importorskip("gymnasium").make(name, **options).unwrapped
+    lines = [(s, a, *move) for s in world.P for a in world.P[s] for move in world.P[s][a]]
+    columns = ["state", "action", "probability", "next_state", "reward", "terminated"]
+    return bd.read_mdp(pd.DataFrame(lines, columns=columns)), pd.Series(world.initial_state_distrib)
+
+
+def test_an_absorbing_state_that_pays_nothing_is_an_ending():
+    model = bd.MDP.from_arrays([[[0.5, 0.5]], [[0, 1]]], [[-1], [0]])
+    assert bd.solve(model, bd.Mean(), discount=1).values[0] == pytest.approx([-2, 0])
+
+
+@pytest.mark.parametrize("criterion", [bd.Mean(), *ROBUST], ids=repr)
+@pytest.mark.parametrize(
+    ("staying", "leaving", "value", "action"),
+    [(-1, -5, -5, "leave"), (0, -5, 0, "stay"), (0, 5, 5, "leave"), (-1e-6, -5, -5, "leave")],
+    ids=["staying costs", "staying is free", "waiting ties with the prize", "staying is cheap"],
+)
+def test_a_loop_is_weighed_against_leaving(criterion, staying, leaving, value, action):
+    solution = bd.solve(stay_or_leave(staying, leaving), criterion, discount=1)
+    assert solution.objective == pytest.approx(value)
+    assert solution.act([0]) == [action]
+
+
+@pytest.mark.parametrize("criterion", [bd.Mean(), *ROBUST], ids=repr)
+def test_a_loop_that_pays_for_ever_is_named(criterion):
+    with pytest.raises(ValueError, match="From state 0 the episode never ends"):
+        bd.solve(stay_or_leave(1, -5), criterion, discount=1)
+
+
+def test_nature_can_keep_a_costly_episode_from_ending():
+    posterior = bd.fit(log_of(("ill", "treat", -1, "ill", 5), ("ill", "treat", -1, None, 5)))
+    assert bd.solve(posterior, bd.Mean(), discount=1).objective == pytest.approx(-10.25 / 5)
+    with pytest.raises(ValueError, match="From state 'ill' the episode never ends"):
+        bd.solve(posterior, bd.WorstCase(), discount=1)
+
+
+@pytest.mark.parametrize("criterion", [bd.Mean(), *ROBUST], ids=repr)
+@pytest.mark.parametrize("paid", ["at the goal", "at any ending"])
+def test_random_models_with_free_loops_are_the_limit_of_discounted_ones(criterion, paid):
+    for seed in range(25):
+        random, shape = np.random.default_rng(seed), (4, 2, 2)
+        ends = random.random(shape) < 0.25
+        reward = ends * random.integers(0 if paid == "at the goal" else -2, 3, shape)
+        concentration = 3 * (random.integers(0, 3, shape) + np.array([1, 0]))
+        model = bd.DirichletPosterior.from_arrays(
+            concentration, reward, random.integers(0, 4, shape), terminated=ends
+        )
+
+        solution = bd.solve(model, criterion, discount=1)
+
+        limit = bd.solve(model, criterion, discount=1 - 1e-6, tol=1e-5)
+        assert solution.values == pytest.approx(limit.values, abs=1e-3)
+        earned = bd.evaluate(solution, solution.worst_case_model()).mean
+        assert earned == pytest.approx(solution.objective, abs=1e-5)
+
+
+@pytest.mark.parametrize("tol", [0.01, 1e-6])
+@pytest.mark.parametrize("criterion", [bd.Mean(), bd.L1Ball(0.1), bd.KLBall(0.01)], ids=repr)
+def test_the_error_bound_holds(criterion, tol):
+    problem = garnet(states=10)
+    model = problem.mdp(terminated=np.arange(4)[None, None] == 0)
+    solution = bd.solve(model, criterion, discount=1, tol=tol)
+    exact = bd.solve(model, criterion, horizon=3000).values[0]
+    assert np.abs(solution.values[0] - exact).max() <= solution.error_bound <= tol * exact.max()
+
+
+@pytest.mark.parametrize("criterion", [bd.Mean(), bd.L1Ball(0.05)], ids=repr)
+def test_where_every_action_ties_the_policy_still_reaches_the_goal(criterion):
+    probability, next_state = grid(side=12, slip=0)
+    arrives = next_state == 143
+    model = bd.MDP.from_arrays(probability, arrives, next_state, terminated=arrives)
+    solution = bd.solve(model, criterion, discount=1)
+    assert solution.values == pytest.approx(1)
+    assert bd.evaluate(solution, model).mean == pytest.approx(1)
+
+
+def test_noise_in_a_backup_does_not_stall_the_proof():
+    log = log_of(
+        (0, "rest", 0, 2, 9),
+        (0, "stray", -1, 3, 6),
+        (1, "wait", -1, 1, 6),
+        (1, "wait", 0, 1, 6),
+        (1, "try", -1, None, 3),
+        (1, "try", -1, 1, 3),
+        (2, "rest", 0, 2, 9),
+        (2, "return", 0, 0, 6),
+        (3, "wait", -1, 3, 6),
+        (3, "wait", 0, 2, 3),
+        (3, "go", -1, 1, 6),
+    )
+    solution = bd.solve(bd.fit(log, bd.Cautious(0)), bd.VaR(alpha=0.1), discount=1)
+    assert solution.values[0] == pytest.approx([0, -4.05455, 0, -5.05455], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "discount", "expected"),
+    [
+        ("FrozenLake-v1", {"map_name": "4x4"}, 1, 14 / 17),
+        ("FrozenLake-v1", {"map_name": "8x8"}, 1, 1),
+        ("CliffWalking-v1", {}, 1, -13),
+        ("CliffWalking-v1", {}, 0.99, -12.2479),
+        ("Taxi-v4", {}, 0.99, 6.3275),
+    ],
+)
+def test_the_ending_belongs_to_the_transition(name, options, discount, expected):
+    model, initial = gymnasium_model(name, **options)
+    solution = bd.solve(model, bd.Mean(), discount=discount, initial=initial)
+    assert solution.objective == pytest.approx(expected, abs=1e-4)
+    assert bd.evaluate(solution, model).mean == pytest.approx(expected, abs=1e-4)
