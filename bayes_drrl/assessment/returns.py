@@ -3,11 +3,16 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayes_drrl.posteriors.to_arviz import as_dataset
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +61,10 @@ class Returns:
             )
         place = int((rank - 1) / self.efficiency)
         return float(np.partition(self.samples, place)[place])
+
+    def to_arviz(self, name: str = "return") -> "xr.Dataset":
+        """The samples over (chain, draw), as the variable `name`, for ArviZ."""
+        return as_dataset({name: ((), self.samples)})
 
     def __repr__(self) -> str:
         if self.is_exact:

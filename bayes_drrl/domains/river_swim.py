@@ -21,7 +21,7 @@ def model(moves: ArrayLike = (0.2, 0.3, 0.5), *, states: int = 20) -> MDP:
     if chances.shape != (3,):
         raise ValueError(f"moves has the shape {chances.shape}. Give (left, stay, right).")
     here = np.arange(checks.whole("states", states, low=2))
-    reached = np.clip(here[:, None] + [-1, 0, 1], 0, states - 1)
+    reached = np.clip(here[:, None] + np.arange(-1, 2), 0, states - 1)
     probability, reward = np.zeros((2, states, 2, states))
     probability[here, 0, reached[:, 0]] = 1
     np.add.at(probability, (here[:, None], 1, reached), np.broadcast_to(chances, reached.shape))

@@ -8,6 +8,7 @@ from scipy import sparse
 from bayes_drrl.assessment.evaluate import evaluate
 from bayes_drrl.assessment.plans import Policy, as_plan
 from bayes_drrl.data.log import END, Log
+from bayes_drrl.inference.counts import draw_counts
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.posteriors.layout import NO_ACTION, Layout, PerRow
 from bayes_drrl.posteriors.mdp import MDP
@@ -79,13 +80,7 @@ def simulate_counts(model: MDP, visits: PerRow, seed: int = 0) -> Log:
     if not wanted.any():
         raise ValueError("visits are all 0, which would leave the log empty.")
     random = generator(checks.whole("seed", seed, low=0), _STREAM)
-    counts = np.zeros(len(rows.reward))
-    for length in np.unique(rows.lengths):
-        alike = np.flatnonzero(rows.lengths == length)
-        positions = rows.start[alike, None] + np.arange(length)
-        counts[positions] = random.multinomial(
-            wanted[alike].astype(np.int64), model.mean[positions]
-        )
+    counts = draw_counts(rows.start, wanted, model.mean, random)
     return log_of_outcomes(model, np.flatnonzero(counts), counts[counts > 0])
 
 
@@ -161,5 +156,5 @@ def _run(
             outcomes[filled] = outcome
             filled += 1
             lengths[episode] += 1
-            state = np.int64(rows.next_state[outcome])
+            state = int(rows.next_state[outcome])
     return outcomes[:filled], lengths

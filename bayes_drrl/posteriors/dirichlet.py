@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayes_drrl.data.log import Log
 from bayes_drrl.posteriors.from_arrays import Extras, as_weights, layout_from_arrays
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Draws, Posterior, generator
@@ -15,6 +16,10 @@ from bayes_drrl.posteriors.rows import normalise
 from bayes_drrl.posteriors.sampled import SampledPosterior
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints, elements
+
+if TYPE_CHECKING:
+    from bayes_drrl.posteriors.priors import Prior
+    from bayes_drrl.posteriors.tabular import Rewards
 
 # Stored draws choose policies and streamed draws score them, so one seed must not serve both.
 _STREAMED, _STORED = 0, 1
@@ -27,11 +32,13 @@ class DirichletPosterior(Posterior):
     Attributes:
         concentration: Of every outcome: the prior's plus the count.
         counts: The part of `concentration` that was logged.
+        episodes: How many logged episodes the start distribution rests on; 0 if not known.
     """
 
     layout: Layout
     concentration: Floats
     counts: Floats
+    episodes: float = 0.0
 
     @classmethod
     def from_arrays(
@@ -68,6 +75,23 @@ class DirichletPosterior(Posterior):
             return draw_dirichlet(self.layout.rows.start, self.concentration, len(which), random)
 
         return SampledPosterior.from_blocks(self.layout, checks.whole("draws", draws), block)
+
+    def update(
+        self, log: Log, prior: "Prior | None" = None, *, rewards: "Rewards | None" = None
+    ) -> "DirichletPosterior":
+        """The posterior after a further log, which may bring new states and actions.
+
+        Under a `Cautious` prior it equals `fit` on both logs together. A posterior from arrays
+        keeps its support and its rewards, and only gains counts.
+
+        Args:
+            prior: By default, the concentrations that were not logged stay as they are. Give the
+                prior again to extend it to new rows and new rewards.
+            rewards: As for `fit`; needed for pairs that are new, if rewards were given there.
+        """
+        from bayes_drrl.posteriors.updating import update
+
+        return update(self, log, prior, rewards)
 
     def to_frame(self) -> pd.DataFrame:
         return super().to_frame().assign(count=self.counts, concentration=self.concentration)

@@ -1,6 +1,7 @@
 """What every posterior offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +12,8 @@ from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.support.arrays import Floats, Ints
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from bayes_drrl.posteriors.sampled import SampledPosterior
 
 
@@ -71,6 +74,22 @@ class Posterior(ABC):
     def to_frame(self) -> pd.DataFrame:
         """One line an outcome, with its mean probability."""
         return self.layout.to_frame().assign(probability=self.mean)
+
+    def to_arviz(
+        self, draws: int | None = None, *, seed: int = 0, states: Iterable[Hashable] | None = None
+    ) -> "xr.Dataset":
+        """Draws of `probability` over (chain, draw, outcome), for ArviZ's summaries and plots.
+
+        The columns of `to_frame` are coordinates along `outcome`. Where rewards differ between
+        draws, `expected_reward` holds that of each row.
+
+        Args:
+            draws: By default 2,000, or all that are stored.
+            states: Only the rows of these states.
+        """
+        from bayes_drrl.posteriors.to_arviz import to_arviz
+
+        return to_arviz(self, draws, seed, states)
 
     def _details(self) -> list[str]:
         layout = self.layout

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from bayes_drrl.posteriors.from_arrays import Extras, as_weights, check_sums, layout_from_arrays
 from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Draws, Posterior, blocks
+from bayes_drrl.posteriors.traces import Trace
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Floats, Ints
 from bayes_drrl.support.threads import run_all
@@ -53,6 +55,42 @@ class SampledPosterior(Posterior):
             return weights[which.start : which.stop].reshape(len(which), -1).take(kept, axis=1)
 
         return cls.from_blocks(layout, len(weights), block)
+
+    @classmethod
+    def from_parameters(
+        cls, draws: Trace, build: Callable[..., MDP], *, insist: bool = False
+    ) -> "SampledPosterior":
+        """Build one model from each draw of any PyMC model.
+
+        Args:
+            draws: A trace, or an xarray Dataset over `chain` and `draw`.
+            build: Takes one draw of the variables that its arguments name, and returns the `MDP`.
+                Draws may differ in support and in rewards.
+            insist: Accept chains that have not mixed, by R-hat, tail ESS or divergences.
+        """
+        from bayes_drrl.posteriors.from_trace import from_parameters
+
+        return from_parameters(draws, build, insist)
+
+    @classmethod
+    def from_trace(
+        cls,
+        draws: Trace,
+        name: str,
+        reward: ArrayLike,
+        next_state: ArrayLike | None = None,
+        *,
+        insist: bool = False,
+        **extras: Unpack[Extras],
+    ) -> "SampledPosterior":
+        """Build from a trace whose variable `name` holds (state, action, successor) probabilities.
+
+        Its coordinates label the states and actions. The other arguments are those of
+        `from_parameters` and `MDP.from_arrays`.
+        """
+        from bayes_drrl.posteriors.from_trace import from_probabilities
+
+        return from_probabilities(draws, name, reward, next_state, insist, extras)
 
     @classmethod
     def from_blocks(

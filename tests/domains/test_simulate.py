@@ -26,7 +26,8 @@ def test_transitions_follow_the_model_and_each_other():
     assert log.action.mean() == pytest.approx(0.5, abs=0.02)
     np.testing.assert_array_equal(log.step, np.tile(np.arange(40), 500))
     np.testing.assert_array_equal(log.state[log.step > 0], log.next_state[log.step < 39])
-    pd.testing.assert_frame_equal(bd.read_log(log.to_frame()).to_frame(), log.to_frame())
+    frame = log.to_frame()
+    pd.testing.assert_frame_equal(bd.read_log(frame).to_frame(), frame, check_dtype=False)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,82 @@
+"""From the trace of any PyMC model to a posterior over its rows."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from bayes_drrl.posteriors.from_arrays import Extras
+from bayes_drrl.posteriors.gathering import Gathering
+from bayes_drrl.posteriors.mdp import MDP
+from bayes_drrl.posteriors.sampled import SampledPosterior
+from bayes_drrl.posteriors.traces import Chains, Trace
+from bayes_drrl.support import progress
+
+
+def from_parameters(trace: Trace, build: Callable[..., MDP], insist: bool) -> SampledPosterior:
+    """See `SampledPosterior.from_parameters`."""
+    chains = Chains.of(trace)
+    variables = {name: chains.stacked(name) for name in _asked_for(build, chains)}
+    count, length = chains.shape
+    gathering = Gathering(count * length)
+    for draw in range(gathering.draws):
+        progress.report("Building", draw, gathering.draws)
+        try:
+            # Copies, so that a build which works in place leaves the trace as it was.
+            gathering.add(build(**{name: each[[draw]][0] for name, each in variables.items()}))
+        except Exception as error:
+            within = f" (draw {draw % length} of chain {draw // length})" if count > 1 else ""
+            where = f"build failed at draw {draw}{within}."
+            if isinstance(error, ValueError):
+                raise ValueError(f"{where} {error}") from error
+            error.add_note(where)
+            raise
+    efficiency = chains.efficiency(variables, insist)
+    return replace(gathering.posterior(), efficiency=efficiency)
+
+
+def from_probabilities(
+    trace: Trace,
+    name: str,
+    reward: ArrayLike,
+    next_state: ArrayLike | None,
+    insist: bool,
+    extras: Extras,
+) -> SampledPosterior:
+    """See `SampledPosterior.from_trace`."""
+    chains = Chains.of(trace)
+    variable = chains.variable(name)
+    if variable.ndim != 5:
+        raise ValueError(
+            f"{name} has the axes {variable.dims}, not (chain, draw, state, action, successor). "
+            f"For other variables use from_parameters."
+        )
+    states, actions, successors = (variable.get_index(axis) for axis in variable.dims[2:])
+    if next_state is None and set(successors) == set(states):
+        next_state = states.get_indexer(successors)[None, None]
+    labelled: Extras = {"states": states, "actions": actions, **extras}
+    posterior = SampledPosterior.from_arrays(chains.stacked(name), reward, next_state, **labelled)
+    return replace(posterior, efficiency=chains.efficiency([name], insist))
+
+
+def _asked_for(build: Callable[..., MDP], chains: Chains) -> list[str]:
+    """The variables that `build` names, or all of them if it takes any keyword."""
+    if not callable(build):
+        raise ValueError(f"build must be a function, not a {type(build).__name__}.")
+    offered = [str(name) for name in chains.variables.data_vars]
+    parameters = inspect.signature(build).parameters.values()
+    named = [
+        each.name
+        for each in parameters
+        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+        and (each.name in offered or each.default is each.empty)
+    ]
+    if any(each.kind == each.VAR_KEYWORD for each in parameters):
+        return list(dict.fromkeys([*named, *offered]))
+    if not named:
+        raise ValueError(
+            f"build takes none of the trace's variables, so every draw would be the same. Name "
+            f"its arguments after them: {', '.join(offered)}."
+        )
+    return named
