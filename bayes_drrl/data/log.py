@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayes_drrl.data.cells import as_text
+from bayes_drrl.data.numbers import as_measurements
 from bayes_drrl.support.arrays import Array, Flags, Floats, Ints
 from bayes_drrl.support.checks import show
 
@@ -23,6 +25,7 @@ class Log:
         episode: The episode of each transition, where known. Transitions are then in order.
         step: Each transition's place in its episode, from 0, where known.
         unused: How many rows of the source gave no transition, by reason.
+        starts: In a log of counts, which has no episodes: how many began in each state.
     """
 
     states: pd.Index
@@ -35,6 +38,7 @@ class Log:
     episode: Ints | None = None
     step: Ints | None = None
     unused: Mapping[str, int] = field(default_factory=dict)
+    starts: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.state)
@@ -45,12 +49,16 @@ class Log:
         return float(self.count.sum())
 
     @cached_property
+    def start_counts(self) -> Floats | None:
+        """The number of episodes that start in each state, where episodes are known."""
+        if self.episode is None or self.step is None or not (first := self.step == 0).any():
+            return self.starts
+        return np.bincount(self.state[first], self.count[first], len(self.states))
+
+    @cached_property
     def initial(self) -> Floats | None:
         """The share of episodes that start in each state, where episodes are known."""
-        if self.episode is None or self.step is None or not (first := self.step == 0).any():
-            return None
-        starts = np.bincount(self.state[first], self.count[first], len(self.states))
-        return starts / starts.sum()
+        return None if self.start_counts is None else self.start_counts / self.start_counts.sum()
 
     @cached_property
     def points(self) -> Array:
@@ -82,15 +90,19 @@ class Log:
         )
 
 
+def state_names(states: pd.Index) -> list[str]:
+    """The columns in which a table gives these states."""
+    return list(states.names) if states.nlevels > 1 else ["state"]
+
+
 def label_columns(states: pd.Index, codes: Ints, prefix: str = "") -> dict[str, Array]:
     """A column for each part of the state; a code that is not a state gives an empty cell."""
     absent = (codes < 0) | (codes >= len(states))
     labels = states[np.where(absent, 0, codes)]
-    names = states.names if states.nlevels > 1 else ["state"]
     parts = (labels.get_level_values(level).to_numpy() for level in range(states.nlevels))
     return {
         f"{prefix}{name}": np.where(absent, np.array(None), part) if absent.any() else part
-        for name, part in zip(names, parts, strict=True)
+        for name, part in zip(state_names(states), parts, strict=True)
     }
 
 
@@ -101,14 +113,11 @@ def as_points(states: pd.Index) -> Array:
 
 
 def _as_numbers(labels: pd.Index) -> Array:
-    if labels.dtype.kind in "iuf":
-        return labels.to_numpy()
-    try:
-        numbers = labels.to_numpy(object).astype(np.float64)
-    except (TypeError, ValueError):
+    numbers = labels.to_numpy() if labels.dtype.kind in "biuf" else as_measurements(as_text(labels))
+    if numbers is None:
         return labels.to_numpy(object)
     if not np.isfinite(numbers).all():
         raise ValueError(
             f"The state {show(labels[np.argmin(np.isfinite(numbers))])} is not finite."
         )
-    return numbers
+    return np.require(numbers, requirements="W")

@@ -8,7 +8,8 @@ import pandas as pd
 
 from bayes_drrl.data.files import Source
 from bayes_drrl.data.labels import MISSING, encode, encode_together
-from bayes_drrl.data.log import Log
+from bayes_drrl.data.log import Log, state_names
+from bayes_drrl.data.spelling import is_padded, refuse_twins
 from bayes_drrl.data.table import Table
 from bayes_drrl.support.arrays import Floats, Ints
 
@@ -46,37 +47,44 @@ class PolicyTable(NamedTuple):
         return cls(state_labels, action_labels, state, action, np.array(shares, np.float64))
 
 
-def read_policy(source: Source, states: pd.Index) -> PolicyTable:
-    """Read the columns state and action, and optionally probability and step."""
-    table = Table.read(source, [*_state_names(states), "action", "probability", "step"])
-    labels, state = _read_states(table, states)
-    actions, (action,) = encode(table.column("action"))
+def read_policy(source: Source, states: pd.Index, actions: pd.Index | None = None) -> PolicyTable:
+    """Read the columns state and action, and optionally probability and step.
+
+    `states` and `actions` are the model's, whose spelling the table must follow.
+    """
+    table, labels, state = _read_states(source, states, "action", "probability", "step")
+    named, (action,) = encode(taken := table.column("action"))
+    refuse_twins(table.name, "action", named, known=actions)
     decided = action != MISSING
+    if not decided.any():
+        raise ValueError(f"{table.name} names no action in any of its rows.")
     chance, step = table.optional("probability"), table.optional("step")
     share = np.ones(len(table)) if chance is None else table.amounts(chance, decided)
+    if chance is not None:
+        table.refuse(~decided & (share > 0), taken, "The row has a probability, so fill it in.")
     when = None
-    if step is not None:
+    if step is not None and "step" not in states.names:
         when = table.amounts(step)
-        table.refuse(when != np.floor(when), step, "Steps are whole numbers, from 0.")
+        table.refuse(
+            (when != np.floor(when)) | (when > 2**31), step, "Steps are whole numbers, from 0."
+        )
         when = when[decided].astype(np.int64)
-    return PolicyTable(labels, actions, state[decided], action[decided], share[decided], when)
+    return PolicyTable(labels, named, state[decided], action[decided], share[decided], when)
 
 
 def read_initial(source: Source, states: pd.Index) -> pd.Series:
     """Read the columns state and probability."""
-    table = Table.read(source, [*_state_names(states), "probability"])
-    labels, state = _read_states(table, states)
+    table, labels, state = _read_states(source, states, "probability")
     return pd.Series(table.amounts(table.column("probability")), labels[state])
 
 
-def _state_names(states: pd.Index) -> list[str]:
-    return list(states.names) if states.nlevels > 1 else ["state"]
-
-
-def _read_states(table: Table, states: pd.Index) -> tuple[pd.Index, Ints]:
-    if not len(table):
-        raise ValueError(f"{table.name} is empty.")
-    columns = [table.column("state", name) for name in _state_names(states)]
+def _read_states(source: Source, states: pd.Index, *others: str) -> tuple[Table, pd.Index, Ints]:
+    names = state_names(states)
+    table = Table.read(source, [*names, *others], verbatim=is_padded(states))
+    table.refuse_empty("it needs a row for at least one state")
+    columns = [table.column("state", name).rename(name) for name in names]
+    for column in columns:
+        table.refuse(column.isna().to_numpy(), column, "Every row needs its state.")
     labels, (state,) = encode_together(columns)
-    table.refuse(state == MISSING, columns[0], "Every row needs its state.")
-    return labels, state
+    refuse_twins(table.name, "state", labels, known=states)
+    return table, labels, state

@@ -43,6 +43,8 @@ def tally(row: Ints, next_state: Ints, reward: Floats, count: Floats) -> Tally:
 
 def summarise(log: Log) -> Log:
     """The tally of a log's state-action pairs, as a log of counts."""
+    if not len(log):
+        return replace(log, episode=None, step=None)
     width = len(log.actions)
     pair = log.state.astype(np.int64) * width + log.action
     counted = tally(pair, log.next_state, log.reward, log.count)
@@ -56,14 +58,17 @@ def summarise(log: Log) -> Log:
         count=counted.count,
         episode=None,
         step=None,
+        starts=log.start_counts,
     )
 
 
 def relabel(log: Log, states: pd.Index, actions: pd.Index) -> Log:
     """The same log, coded against labels that include its own."""
     state_code = np.append(labels.require(states, log.states, "state", "The log"), END)
+    starts = None if log.starts is None else np.bincount(state_code[:-1], log.starts, len(states))
     return replace(
         log,
+        starts=starts,
         states=states,
         actions=actions,
         state=state_code[log.state],

@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_drrl.data.log import Log
 from bayes_drrl.data.read_log import read_log
 from bayes_drrl.ecosystem.observations import as_columns
-from bayes_drrl.support.arrays import Array
+from bayes_drrl.support.arrays import Array, Flags
 from bayes_drrl.support.checks import show_some
 
 
@@ -53,8 +53,8 @@ def from_d4rl(dataset: Mapping[str, Any]) -> Log:
         )
     here = as_columns(dataset["observations"])
     there = as_columns(dataset["next_observations"]) if "next_observations" in dataset else []
-    terminated = np.ravel(dataset["terminals"]).astype(bool)
-    truncated = np.ravel(dataset.get("timeouts", np.zeros_like(terminated))).astype(bool)
+    terminated = _flags("terminals", dataset["terminals"])
+    truncated = _flags("timeouts", dataset.get("timeouts", np.zeros_like(terminated)))
     rewards = np.ravel(dataset["rewards"])
     given = {"observations": here[0], "actions": dataset["actions"], "rewards": rewards}
     given |= {"timeouts": truncated} | ({"next_observations": there[0]} if there else {})
@@ -78,6 +78,12 @@ def from_d4rl(dataset: Mapping[str, Any]) -> Log:
         terminated=terminated,
         truncated=truncated,
     )
+
+
+def _flags(key: str, given: Any) -> Flags:
+    if not np.isin(given, (0, 1)).all():
+        raise ValueError(f"The dataset's {key} must be true or false, or 1 or 0.")
+    return np.ravel(given).astype(bool)
 
 
 def log_of_columns(here: list[Array], there: list[Array], action: Any, **others: Any) -> Log:

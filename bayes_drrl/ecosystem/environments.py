@@ -18,6 +18,8 @@ from bayes_drrl.support.extras import optional
 Actor: TypeAlias = Solution | Callable[[Any], int] | None
 Fallback: TypeAlias = Literal["raise", "random"]
 
+_RANDOM = object()
+
 
 class _Step(NamedTuple):
     episode: int
@@ -122,7 +124,7 @@ def _play(
         }
         for step in range(steps):
             for episode, action in zip(list(seen), choose(list(seen.values()), step), strict=True):
-                if action is None or (random_share and chance[episode].random() < random_share):
+                if action is _RANDOM or (random_share and chance[episode].random() < random_share):
                     action = allowed[chance[episode].integers(len(allowed))]
                 if action not in allowed:
                     raise ValueError(
@@ -156,11 +158,11 @@ def _action_space(copies: list[Any]) -> Any:
 
 
 def _chooser(policy: Actor, fallback: Fallback) -> Callable[[Sequence[Any], int], list[Any]]:
-    """A function from observations and their step to actions, with None for a random one."""
+    """A function from observations and their step to actions, which may be `_RANDOM`."""
     if fallback not in ("raise", "random"):
         raise ValueError(f'fallback must be "raise" or "random", not {fallback!r}.')
     if policy is None:
-        return lambda observations, step: [None] * len(observations)
+        return lambda observations, step: [_RANDOM] * len(observations)
     if not isinstance(policy, Solution):
         if not callable(policy):
             raise ValueError("policy must be a Solution, a function of the observation, or None.")
@@ -186,6 +188,6 @@ def _chooser(policy: Actor, fallback: Fallback) -> Callable[[Sequence[Any], int]
                 f"{checks.show(states[actions.index(None)])}, of which its log says nothing. "
                 f'With fallback="random", roll_out and collect act at random there.'
             )
-        return actions
+        return [_RANDOM if action is None else action for action in actions]
 
     return choose

@@ -10,8 +10,9 @@ import pandas as pd
 
 from bayes_drrl.data import labels
 from bayes_drrl.data.files import Source
-from bayes_drrl.data.log import END, Log
-from bayes_drrl.data.read_log import read_log
+from bayes_drrl.data.log import END, Log, state_names
+from bayes_drrl.data.read_log import Roles, log_of_table, refuse_empty
+from bayes_drrl.data.spelling import is_padded
 from bayes_drrl.data.table import Table
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Ints
@@ -118,15 +119,16 @@ class Concentrations(Prior):
 
 
 def _read_imagined(source: Source, log: Log, concentration: float | None) -> Log:
-    state = list(log.states.names) if log.states.nlevels > 1 else ["state"]
-    table = Table.read(source, [*state, "action", "next_state", "reward", "concentration"])
-    weight = (
-        table.amounts(table.column("concentration")) if concentration is None else concentration
-    )
-    paid = table.optional("reward")
-    known = paid is not None
-    frame = table.frame.assign(count=weight, reward=table.numbers(paid) if known else 0.0)
-    imagined = read_log(frame, state=state)
-    if imagined.unused.keys() - {"with a count of zero"}:
+    roles = Roles(state=state_names(log.states), count="concentration")
+    names = [name for name in roles.names() if name not in ("episode", "step", "truncated")]
+    table = Table.read(source, [*names, *roles.state], verbatim=is_padded(log.states))
+    table.refuse_empty("a prior needs at least one row")
+    if not roles.next_state_columns(table):
+        table.column("next_state")
+    if concentration is not None:
+        table = table.with_column("concentration", concentration)
+    is_paid = table.find("reward") is not None
+    imagined = log_of_table(table if is_paid else table.with_column("reward", 0.0), roles, log)
+    if refuse_empty(imagined, table.name).unused.keys() - {"with a count of zero"}:
         raise ValueError(f"{table.name}: every row of a prior needs a next state, or terminated.")
-    return imagined if known else replace(imagined, reward=np.full(len(imagined), np.nan))
+    return imagined if is_paid else replace(imagined, reward=np.full(len(imagined), np.nan))

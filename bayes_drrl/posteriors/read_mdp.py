@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_drrl.data.files import Source
-from bayes_drrl.data.labels import MISSING, encode
+from bayes_drrl.data.labels import MISSING, drop_unused, encode
 from bayes_drrl.data.log import END
-from bayes_drrl.data.read_log import drop_unused
+from bayes_drrl.data.spelling import read_labels, read_states
 from bayes_drrl.data.table import Table
 from bayes_drrl.posteriors.from_arrays import check_sums
 from bayes_drrl.posteriors.layout import NO_ACTION, Layout, tabulate
@@ -19,23 +19,23 @@ from bayes_drrl.support.arrays import Floats, Ints, owners, starts_of_runs
 _COLUMNS = ("state", "action", "next_state", "probability", "reward")
 
 
-def read_mdp(source: Source) -> MDP | SampledPosterior:
+def read_mdp(source: Source, *, verbatim: bool = False) -> MDP | SampledPosterior:
     """Read a table with the columns state, action, next_state, probability and reward.
 
     CRAAM's names (idstatefrom, idaction, idstateto, idoutcome) are understood. An optional column
     `terminated` marks transitions that end the episode; a state that has no rows of its own ends
     it too. With a column `draw`, the result is a posterior of equally likely draws.
+    For `verbatim`, see `read_log`.
     """
-    table = Table.read(source, [*_COLUMNS, "terminated", "draw"])
-    if not len(table):
-        raise ValueError(f"{table.name} is empty: a model needs at least one transition.")
+    table = Table.read(source, [*_COLUMNS, "terminated", "draw"], verbatim=verbatim)
+    table.refuse_empty("a model needs at least one transition")
     here, taken, there, chance, paid = (table.column(role) for role in _COLUMNS)
-    ended = table.flags(table.optional("terminated"))
-    states, (state, next_state) = encode(here, there)
-    actions, (action,) = encode(taken)
+    ended = table.endings()
+    states, state, next_state, _ = read_states(table, [here], [there], ended, may_stop=ended)
+    actions, action = read_labels(table, taken)
     draw_column = table.optional("draw")
     _, (draw,) = encode(pd.Series(np.zeros(len(table))) if draw_column is None else draw_column)
-    for codes, column in ((state, here), (action, taken), (draw, draw_column)):
+    for codes, column in ((action, taken), (draw, draw_column)):
         table.refuse(codes == MISSING, column, "Fill it in.")
     table.refuse((next_state == MISSING) & ~ended, there, "Fill it in, or mark it terminated.")
     states, (state, next_state) = drop_unused(states, state, np.where(ended, END, next_state))

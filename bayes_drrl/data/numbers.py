@@ -1,0 +1,58 @@
+"""Numbers as people write them, with either decimal mark and with marks between thousands."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_drrl.data.cells import matches
+from bayes_drrl.support.arrays import Flags, Floats
+
+_GROUP = r"[1-9][0-9]{0,2}"
+
+
+def read_numbers(cells: pa.Array, commas_expected: bool = False) -> tuple[Floats, Flags]:
+    """The value of each cell, or NaN; and the cells that the column leaves open, such as 1,234.
+
+    A column keeps to one decimal mark, so a single 0,5 settles all its cells. Unless
+    `commas_expected`, a point is a decimal point in a column that has no comma.
+    """
+    settled = np.zeros(len(cells), bool)
+    if not commas_expected:
+        try:
+            return _floats(cells), settled
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
+    by_point, by_comma = _with_marks(cells, ".", ","), _with_marks(cells, ",", ".")
+    only_point = (np.isnan(by_comma) & ~np.isnan(by_point)).sum()
+    only_comma = (np.isnan(by_point) & ~np.isnan(by_comma)).sum()
+    if only_comma > only_point:
+        return by_comma, settled
+    if only_point or not (commas_expected or matches(cells, ".*,.*").any()):
+        return by_point, settled
+    return by_point, np.abs(by_point - by_comma) > 0
+
+
+def _with_marks(cells: pa.Array, decimal: str, thousands: str) -> Floats:
+    marks = f"[{thousands} '’\u00a0\u202f]"
+    whole = rf"{_GROUP}(?:{marks}[0-9]{{3}})+|[0-9]+"
+    number = rf"[+-]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    cells = pc.if_else(matches(cells, number), cells, None)
+    if matches(cells, f".*{marks}.*").any():
+        cells = pc.replace_substring_regex(cells, marks, "")
+    return _floats(pc.replace_substring(cells, decimal, "."))
+
+
+def _floats(cells: pa.Array) -> Floats:
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def as_measurements(labels: pa.Array) -> Floats | None:
+    """Labels as numbers, if all are. A pair such as 3,10 is not taken for a decimal comma."""
+    try:
+        return _floats(labels)
+    except pa.ArrowInvalid:
+        if not matches(labels, r"-?(?:0,[0-9]{3,}|[0-9]+,[0-9]{4,})").any():
+            return None
+    values, _ = read_numbers(labels)
+    return None if np.isnan(values).any() else values
