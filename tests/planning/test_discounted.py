@@ -1,5 +1,7 @@
 """The error bound, on the chains and operators that defeat simpler solvers."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import scipy.sparse.linalg
@@ -98,12 +100,28 @@ def test_news_crosses_a_long_deterministic_chain(discount):
     assert (solution.policy == 1).all()
 
 
+@pytest.fixture
+def sparse_lu(monkeypatch):
+    """Records the calls to sparse LU."""
+    spy = Mock(wraps=scipy.sparse.linalg.splu)
+    monkeypatch.setattr(scipy.sparse.linalg, "splu", spy)
+    return spy
+
+
+def test_one_long_queue_does_not_send_a_well_mixed_model_to_sparse_lu(sparse_lu):
+    random = np.random.default_rng(0)
+    next_state = random.integers(400, 3000, (3000, 1, 5))
+    next_state[:400], next_state[400:420, :, 0] = np.arange(1, 401)[:, None, None], 0
+    model = bd.MDP.from_arrays(np.full((3000, 1, 5), 0.2), random.random((3000, 1)), next_state)
+
+    solution = bd.solve(model, bd.Mean(), discount=0.95)
+
+    assert bd.evaluate(solution, model).mean == pytest.approx(solution.objective)
+    assert not sparse_lu.called, "Its factors would be nearly dense."
+
+
 @pytest.mark.parametrize("numbering", ["in order", "shuffled"])
-def test_a_slowly_mixing_walk_is_solved_in_any_numbering(numbering, monkeypatch):
-    factorise, calls = scipy.sparse.linalg.splu, []
-    monkeypatch.setattr(
-        scipy.sparse.linalg, "splu", lambda *a, **k: calls.append(1) or factorise(*a, **k)
-    )
+def test_a_slowly_mixing_walk_is_solved_in_any_numbering(numbering, sparse_lu):
     place = np.arange(1200)
     name = np.random.default_rng(0).permutation(place) if numbering == "shuffled" else place
     neighbours = np.empty((1200, 1, 2), int)
@@ -116,7 +134,7 @@ def test_a_slowly_mixing_walk_is_solved_in_any_numbering(numbering, monkeypatch)
     model = bd.MDP.from_arrays(np.full((1200, 1, 2), 0.5), reward[:, None], neighbours)
 
     assert_within_bound(bd.solve(model, bd.Mean(), discount=0.99999), exact)
-    assert calls, "The walk was meant to reach sparse LU."
+    assert sparse_lu.called, "The walk was meant to reach sparse LU."
 
 
 def test_a_slippery_grid_has_the_values_of_policy_iteration():

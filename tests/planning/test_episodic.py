@@ -68,7 +68,7 @@ def test_random_models_with_free_loops_are_the_limit_of_discounted_ones(criterio
 
         solution = bd.solve(model, criterion, discount=1)
 
-        limit = bd.solve(model, criterion, discount=1 - 1e-6, tol=1e-5)
+        limit = bd.solve(model, criterion, discount=1 - 1e-6, tol=1e-4)
         assert solution.values == pytest.approx(limit.values, abs=1e-3)
         earned = bd.evaluate(solution, solution.worst_case_model()).mean
         assert earned == pytest.approx(solution.objective, abs=1e-5)
@@ -92,6 +92,24 @@ def test_where_every_action_ties_the_policy_still_reaches_the_goal(criterion):
     solution = bd.solve(model, criterion, discount=1)
     assert solution.values == pytest.approx(1)
     assert bd.evaluate(solution, model).mean == pytest.approx(1)
+
+
+def test_a_value_that_only_a_free_loop_holds_up_is_no_fixed_point():
+    outcomes = {  # (reward, next state)
+        (0, "a"): [(-1, 0), (0, None)],
+        (0, "b"): [(0, 4), (-1, None)],
+        (1, "a"): [(-1, None)],
+        (1, "b"): [(-1, 2), (0, 0)],
+        (2, "a"): [(-1, 2), (0, 1)],
+        (2, "b"): [(-1, 1), (-1, None)],
+        (3, "a"): [(0, 4), (0, 0)],
+        (3, "b"): [(-1, 4), (-1, None)],
+        (4, "a"): [(0, 3), (-1, 1)],
+        (4, "b"): [(-1, 2)],
+    }
+    log = log_of(*[(*pair, *outcome, 1) for pair in outcomes for outcome in outcomes[pair]])
+    solution = bd.solve(bd.fit(log, bd.Cautious(0)), bd.WorstCase(), discount=1)
+    assert solution.values[0] == pytest.approx([-2, -1, -2, -2, -2])
 
 
 def test_noise_in_a_backup_does_not_stall_the_proof():
