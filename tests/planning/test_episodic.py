@@ -95,20 +95,15 @@ def test_where_every_action_ties_the_policy_still_reaches_the_goal(criterion):
 
 
 def test_a_value_that_only_a_free_loop_holds_up_is_no_fixed_point():
-    outcomes = {  # (reward, next state)
-        (0, "a"): [(-1, 0), (0, None)],
-        (0, "b"): [(0, 4), (-1, None)],
-        (1, "a"): [(-1, None)],
-        (1, "b"): [(-1, 2), (0, 0)],
-        (2, "a"): [(-1, 2), (0, 1)],
-        (2, "b"): [(-1, 1), (-1, None)],
-        (3, "a"): [(0, 4), (0, 0)],
-        (3, "b"): [(-1, 4), (-1, None)],
-        (4, "a"): [(0, 3), (-1, 1)],
-        (4, "b"): [(-1, 2)],
-    }
-    log = log_of(*[(*pair, *outcome, 1) for pair in outcomes for outcome in outcomes[pair]])
-    solution = bd.solve(bd.fit(log, bd.Cautious(0)), bd.WorstCase(), discount=1)
+    end = -1
+    next_state = np.array(
+        [[0, end, 4, end], [end, end, 2, 0], [2, 1, 1, end], [4, 0, 4, end], [3, 1, 2, 2]]
+    ).reshape(5, 2, 2)
+    cost = np.array([[1, 0, 0, 1], [1, 1, 1, 0], [1, 0, 1, 1], [0, 0, 1, 1], [0, 1, 1, 1]])
+    model = bd.DirichletPosterior.from_arrays(
+        np.ones((5, 2, 2)), -cost.reshape(5, 2, 2), next_state, terminated=next_state == end
+    )
+    solution = bd.solve(model, bd.WorstCase(), discount=1)
     assert solution.values[0] == pytest.approx([-2, -1, -2, -2, -2])
 
 

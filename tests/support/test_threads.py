@@ -47,6 +47,7 @@ def output_of(code, **environment):
 
 
 def test_the_number_of_threads_changes_no_bit_of_any_result():
+    output_of(FINGERPRINTS)  # Freshly compiled kernels may round otherwise than cached ones.
     alone = output_of(FINGERPRINTS, NUMBA_NUM_THREADS="1")
     assert len(alone.split()) == 15
     assert output_of(FINGERPRINTS, NUMBA_NUM_THREADS="2") == alone
