@@ -21,7 +21,7 @@ def plain(column: pd.Series, trim: bool) -> pd.Series:
         cells = distinct.array.take(column.cat.codes.to_numpy(), allow_fill=True)
         column = pd.Series(cells, column.index, name=column.name)
     if column.dtype == object and pd.api.types.infer_dtype(column) in ("integer", "floating"):
-        column = column.convert_dtypes(convert_string=False)
+        column = column.convert_dtypes()
     if column.dtype == np.float16:
         return column.astype(np.float64)  # pandas has no index of half floats.
     if column.dtype.kind in "biufmM":
@@ -57,7 +57,7 @@ def _text_of(cell: object, name: object) -> str | None:
             f"The column {name!r} holds several values in a cell. Give each its own column; a "
             f"state may span several."
         )
-    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 2**63:
+    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 2**63:
         return str(int(cell))
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")

@@ -35,7 +35,7 @@ def find_dialect(head: str, keys: Collection[str]) -> Dialect:
     candidates = []
     for separator in ",;\t| ":
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        rows, ends = map(list, zip(*((row, reader.line_num) for row in reader), strict=True))
         at, known = headers.locate(rows, keys)
         # With no known name the choice only shapes a message, and prose has many spaces.
         merit = (known, separator != " ", len(rows[at]))

@@ -1,5 +1,6 @@
 """Turn a path or another library's table into sheets."""
 
+import codecs
 import csv
 import io
 import json
@@ -72,6 +73,10 @@ def read_sheets(source: Source, keys: Collection[str], rows: float = math.inf) -
     else:
         try:
             yield from _of_file(path, keys, rows)
+        except UnicodeDecodeError:
+            raise ValueError(
+                f"{path.name} cannot be read: it must be UTF-8 text. Save it so, or use read_log."
+            ) from None
         except (*_DAMAGE, pa.ArrowException) as error:
             raise ValueError(f"{path.name} cannot be read: {error}") from error
 
@@ -94,9 +99,10 @@ def _of_file(path: Path, keys: Collection[str], rows: float) -> Iterator[Sheet]:
         yield from read_delimited(stream, dialect, keys, path.name, rows)
     else:
         with _open(path) as stream:
-            head = stream.read(HEAD_BYTES).decode("utf-8-sig", "replace")
-        if not head.strip() or "\0" in head:
-            raise ValueError(f"{path.name} is empty, or is not UTF-8 text.")
+            # The head may end within a character, which this decoder holds back.
+            head = codecs.getincrementaldecoder("utf-8-sig")().decode(stream.read(HEAD_BYTES))
+        if not head.strip():
+            raise ValueError(f"{path.name} is empty.")
         with _open(path) as stream:
             yield from read_delimited(stream, find_dialect(head, keys), keys, path.name, rows)
 
@@ -174,7 +180,9 @@ def _of_workbook(path: Path, keys: Collection[str]) -> Sheet:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     except calamine.CalamineError as error:

@@ -120,16 +120,15 @@ def _of_numbers(numbers: Array) -> tuple[pd.Index, Ints]:
 
 def find(labels: pd.Index, wanted: Iterable[Hashable]) -> Ints:
     """The code of each wanted label, or `MISSING`. A label also answers to its text."""
-    if not isinstance(wanted, pd.Index):
-        wanted = pd.Index(list(wanted), tupleize_cols=False)
-    if labels.equals(wanted):
+    asked = wanted if isinstance(wanted, pd.Index) else pd.Index(list(wanted), tupleize_cols=False)
+    if labels.equals(asked):
         return np.arange(len(labels))
-    labels, wanted = labels.to_flat_index(), wanted.to_flat_index()
-    codes = labels.get_indexer(wanted)
+    labels, asked = labels.to_flat_index(), asked.to_flat_index()
+    codes = labels.get_indexer(asked)
     lost = np.flatnonzero(codes == MISSING)
-    if len(lost) and not (labels.dtype.kind in "iu" and wanted.dtype.kind in "iu"):
+    if len(lost) and not (labels.dtype.kind in "iu" and asked.dtype.kind in "iu"):
         by_text = {_text(label): code for code, label in enumerate(labels)}
-        codes[lost] = [by_text.get(_text(label), MISSING) for label in wanted[lost]]
+        codes[lost] = [by_text.get(_text(label), MISSING) for label in asked[lost]]
     return codes
 
 

@@ -53,7 +53,7 @@ class Log:
         """The number of episodes that start in each state, where episodes are known."""
         if self.episode is None or self.step is None or not (first := self.step == 0).any():
             return self.starts
-        return np.bincount(self.state[first], self.count[first], len(self.states))
+        return np.bincount(self.state[first], self.count[first], len(self.states)).astype(float)
 
     @cached_property
     def initial(self) -> Floats | None:

@@ -64,11 +64,10 @@ def read_policy(source: Source, states: pd.Index, actions: pd.Index | None = Non
         table.refuse(~decided & (share > 0), taken, "The row has a probability, so fill it in.")
     when = None
     if step is not None and "step" not in states.names:
-        when = table.amounts(step)
-        table.refuse(
-            (when != np.floor(when)) | (when > 2**31), step, "Steps are whole numbers, from 0."
-        )
-        when = when[decided].astype(np.int64)
+        time = table.amounts(step)
+        bad = (time != np.floor(time)) | (time > 2**31)
+        table.refuse(bad, step, "Steps are whole numbers, from 0.")
+        when = time[decided].astype(np.int64)
     return PolicyTable(labels, named, state[decided], action[decided], share[decided], when)
 
 

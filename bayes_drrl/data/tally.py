@@ -65,7 +65,9 @@ def summarise(log: Log) -> Log:
 def relabel(log: Log, states: pd.Index, actions: pd.Index) -> Log:
     """The same log, coded against labels that include its own."""
     state_code = np.append(labels.require(states, log.states, "state", "The log"), END)
-    starts = None if log.starts is None else np.bincount(state_code[:-1], log.starts, len(states))
+    starts = log.starts
+    if starts is not None:
+        starts = np.bincount(state_code[:-1], starts, len(states)).astype(float)
     return replace(
         log,
         starts=starts,

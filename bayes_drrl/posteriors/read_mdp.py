@@ -73,9 +73,8 @@ def stack_draws(
 ) -> MDP | SampledPosterior:
     """One model from the outcomes of its draws, which may differ in support and in rewards."""
     order = np.lexsort((reward, draw, next_state, action, state))
-    draw, state, action, next_state, reward, probability = (
-        column[order] for column in (draw, state, action, next_state, reward, probability)
-    )
+    draw, state, action, next_state = (codes[order] for codes in (draw, state, action, next_state))
+    reward, probability = reward[order], probability[order]
     # One draw may reach a next state with several rewards: the n-th is the same outcome in all.
     repeats = starts_of_runs(state, action, next_state, draw)
     nth = np.arange(len(order)) - repeats[owners(repeats)]

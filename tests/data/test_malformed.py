@@ -16,6 +16,9 @@ from bayes_drrl.data.summarise_log import summarise_log
 from tests.data.tables import LOG, READERS, saved
 from tests.data.test_files import FORMS
 
+# Probabilities near the largest float overflow on their way to being refused.
+pytestmark = pytest.mark.filterwarnings("ignore:overflow:RuntimeWarning")
+
 ALL = READERS | {"summary": (LOG, lambda path: summarise_log(path, chunk_rows=3).to_frame())}
 TEXTS = ["", " ", "NA", "nan", "inf", "-1", "0", "1e999", "1e308", "9" * 30, "1,5", "1.234", '"']
 TEXTS += ["\n", "\r", "\0", ";", ",", "true", "2024-01-31", "1/2/24", "state", "LOW", "'=", "٣"]

@@ -133,7 +133,7 @@ def test_a_bad_cell_is_named(columns, message):
 
 def test_a_missing_column_and_an_empty_log():
     rows = table(state=[0], next_state=1)
-    with pytest.raises(ValueError, match="no column 'cost'. Its columns are 'action', 'reward'"):
+    with pytest.raises(ValueError, match=r"no column 'cost'\. Its columns are 'action', 'reward'"):
         bd.read_log(rows, reward="cost")
     with pytest.raises(ValueError, match="no column 'patient'"):
         bd.read_log(rows, episode="patient")
@@ -164,6 +164,6 @@ def test_the_bus_log(outside_data):
 @pytest.mark.parametrize("name", ["riverswim_log.csv", "population_log.csv"])
 def test_logs_as_r_wrote_them(outside_data, name):
     path = outside_data / "var_paper" / name
-    rows = pd.read_csv(path, float_precision="round_trip")
+    rows = pd.read_csv(path, converters={"reward": float})
     expected = rows[["idstatefrom", "idaction", "reward", "idstateto"]].itertuples(False, None)
     assert transitions(bd.read_log(path)) == list(expected)

@@ -41,7 +41,9 @@ def test_pymdptoolbox_where_the_shape_cannot_tell_the_layout(shape, is_sparse):
     random = np.random.default_rng(0)
     transitions = random.multinomial(8, [0.25] * 4, (4, 4)) / 8
     reward = random.normal(size=shape)
-    peer = mdptoolbox.mdp.PolicyIteration(transitions, reward, 0.9)
+    # The peer documents one reward a state, but its own check of shapes fails on that.
+    by_action = np.tile(reward[:, None], 4) if reward.ndim == 1 else reward
+    peer = mdptoolbox.mdp.PolicyIteration(transitions, by_action, 0.9)
     peer.run()
     if is_sparse:
         transitions = list(map(sparse.csr_matrix, transitions))
