@@ -3,7 +3,10 @@
 from bayes_drrl.assessment import theory
 from bayes_drrl.assessment.compare import compare
 from bayes_drrl.assessment.evaluate import evaluate
+from bayes_drrl.assessment.percentile import Percentile, clairvoyant
+from bayes_drrl.assessment.promise import Promise
 from bayes_drrl.assessment.returns import Returns
+from bayes_drrl.assessment.validate import validate
 from bayes_drrl.criteria.convex import ConvexSet
 from bayes_drrl.criteria.credible import CredibleRegion
 from bayes_drrl.criteria.custom import RowCriterion
@@ -49,6 +52,8 @@ __all__ = [
     "LinfBall",
     "Log",
     "Mean",
+    "Percentile",
+    "Promise",
     "Returns",
     "Ridge",
     "RowCriterion",
@@ -57,6 +62,7 @@ __all__ = [
     "Symmetric",
     "VaR",
     "WorstCase",
+    "clairvoyant",
     "compare",
     "drvi_l",
     "evaluate",
@@ -68,4 +74,5 @@ __all__ = [
     "read_mdp",
     "solve",
     "theory",
+    "validate",
 ]

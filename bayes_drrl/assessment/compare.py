@@ -19,7 +19,7 @@ from bayes_drrl.criteria.var import VaR
 from bayes_drrl.criteria.worst_case import WorstCase
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.planning.solution import Solution
-from bayes_drrl.planning.solve import check_timing, solve
+from bayes_drrl.planning.solve import check_timing, require_model, solve
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.sampled import SampledPosterior
@@ -77,16 +77,23 @@ def compare(
         `true_return`, given `truth`; the `seconds` to solve; and a `note`, which says why a
         criterion could not run.
     """
+    require_model(model)
     checks.level("confidence", confidence)
     if criteria is None:
         criteria = line_up(confidence)
     if not isinstance(criteria, Mapping):
-        criteria = {repr(criterion): criterion for criterion in criteria}
+        listed = list(criteria) if isinstance(criteria, Iterable) else [criteria]
+        names = [repr(criterion) for criterion in listed]
+        if len(set(names)) < len(names):
+            names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
+        criteria = dict(zip(names, listed, strict=True))
     if not criteria:
         raise ValueError("criteria is empty. Leave it out for the default line-up.")
     timing = check_timing(discount, horizon)
-    if held_out is None:
-        model, held_out = model.split() if isinstance(model, SampledPosterior) else (model, model)
+    aside = ""
+    if held_out is None and isinstance(model, SampledPosterior):
+        (model, held_out), aside = model.split(), " (Half of the draws are held out to score on.)"
+    held_out = model if held_out is None else held_out
     start = pd.Series(start_distribution(model.layout, initial), model.states)
 
     attempt = partial(_attempt, model, *timing, start.to_numpy())
@@ -102,7 +109,10 @@ def compare(
     columns = ["promised", "mean", "percentile", "held", *["true_return"] * (truth is not None)]
     table = pd.DataFrame(np.nan, pd.Index(list(criteria), name="criterion"), columns)
     table["seconds"] = seconds
-    table["note"] = [result if isinstance(result, str) else "" for result in results]
+    table["note"] = [
+        result + aside * ("draws" in result) if isinstance(result, str) else ""
+        for result in results
+    ]
     solved = {n: s for n, s in zip(criteria, results, strict=True) if isinstance(s, Solution)}
     if not solved:
         return table

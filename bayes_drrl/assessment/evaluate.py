@@ -12,9 +12,10 @@ from bayes_drrl.assessment.following import Follower, rows_used
 from bayes_drrl.assessment.plans import Plan, Policy, as_plan
 from bayes_drrl.assessment.returns import Returns
 from bayes_drrl.data.log import Log
+from bayes_drrl.planning.episodic import EndlessError
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.planning.solution import Solution
-from bayes_drrl.planning.solve import check_timing
+from bayes_drrl.planning.solve import check_timing, require_model
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior, blocks
 from bayes_drrl.posteriors.sampled import SampledPosterior
@@ -39,17 +40,15 @@ def evaluate(
     Args:
         policy: A `Solution`; a `Log`, for the policy that it records; {state: action} or
             {state: {action: probability}}; a table or file with the columns state and action,
-            and optionally probability and step; or an array of actions or of probabilities.
+            and optionally probability and step; an array of actions or of probabilities; or a
+            function of the state.
         model: A posterior, or an `MDP` for the exact return.
         draws: By default 2,000, or all that a `SampledPosterior` holds.
         seed: Fixes the draws.
         discount: As for `solve`. A solution brings its own, as it does `horizon` and `initial`.
         executor: Where to run blocks of draws. It does not change the result.
     """
-    if not isinstance(model, Posterior):
-        raise ValueError(
-            f"evaluate takes an MDP or a posterior second, not a {type(model).__name__}."
-        )
+    require_model(model)
     if isinstance(policy, Solution):
         discount = policy.discount if discount is None else discount
         horizon = policy.horizon if horizon is None else horizon
@@ -95,6 +94,8 @@ def evaluate_all(
     score = partial(_score, source, followers, used, initial, seed)
     cut = blocks(count, len(followers[0].rows.reward) + layout.end)
     samples = np.hstack(spread(score, cut, executor, "Evaluating"))
+    if discount == 1 and horizon is None and isinstance(source, SampledPosterior):
+        _check_totals(samples, source)
     efficiency = source.efficiency if isinstance(source, SampledPosterior) else 1.0
     return [
         Returns(own, isinstance(model, MDP), efficiency, _was_planned_on(policy, source), gaps)
@@ -112,6 +113,16 @@ def _score(
 ) -> Floats:
     drawn = source.draw(used, which, seed)
     return np.array([(follower.values(drawn)[0] * initial).sum(axis=1) for follower in followers])
+
+
+def _check_totals(samples: Floats, source: SampledPosterior) -> None:
+    """Stored draws differ in support, so some may never end though their mean does."""
+    paid = max(np.abs(source.layout.rows.reward).max(), np.abs(source.mean_reward).max())
+    if (endless := (np.abs(samples) > 1e9 * paid).any(axis=0)).any():
+        raise EndlessError(
+            f"In draw {np.argmax(endless)} the episode never ends and its rewards never stop, so "
+            f"they have no total. Use a discount below 1, or a horizon."
+        )
 
 
 def _check_gaps(policy: Policy | Plan, plan: Plan, follower: Follower, initial: Floats) -> tuple:

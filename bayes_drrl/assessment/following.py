@@ -12,7 +12,7 @@ from bayes_drrl.planning.episodic import follow_unseen, never_ends
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Draws, Posterior
 from bayes_drrl.posteriors.rows import Rows
-from bayes_drrl.support.arrays import Flags, Floats, Ints, elements
+from bayes_drrl.support.arrays import Flags, Floats, Ints, elements, owners
 from bayes_drrl.support.compiling import kernel
 
 _ACCURACY = 1e-9
@@ -45,7 +45,7 @@ class Follower:
                 f"The policy has {len(plan.steps)} steps, so give a horizon within them."
             )
         self.layout = layout = model.layout
-        self.horizon = horizon
+        self.horizon = 1 if discount == 0 else horizon
         self.discount = discount if horizon else min(discount, ALMOST_ONE)
         self.rows, positions = layout.rows.take(used)
         bonus = model.mean_bonus
@@ -90,20 +90,22 @@ class Follower:
     def reachable(self, initial: Floats) -> Flags:
         """The states that the policy can reach, at whatever step it takes each of its actions."""
         chain = self.chain(self.mean, sum(self.mixes[1:], self.mixes[0]), discount=1.0)
-        return chain.reachable(np.flatnonzero(initial))[: self.layout.end]
+        reached, floor = chain.reachable(np.flatnonzero(initial)), self.layout.floor
+        if floor is not None and reached[owners(chain.start)[chain.column > chain.size]].any():
+            # The unseen outcome may lead wherever the log has been.
+            reached = chain.reachable(np.flatnonzero((initial > 0) | np.isfinite(floor[:-1])))
+        return reached[: self.layout.end]
 
     def values(self, draws: Draws, every_step: bool = False) -> Floats:
         """(step, draw, state) values: of the first step, or of every one and the zeros after."""
         layout, count = self.layout, len(draws.probability)
         if self.horizon is None:
             paid = self.row_values(draws, np.zeros((count, layout.end + 2)))
-            chain = self.chain(draws)
+            chain = self._settled(self.chain(draws))
             if layout.mixing is None:
                 gain = (self.mixes[0] @ paid.T).T
             else:
                 gain = np.hstack([np.tile(self.payoffs[0], (count, 1)), paid])
-            if self._resting is not None:
-                chain = chain.stopped_at(self._resting)
             return chain.totals(gain, layout.floor, _ACCURACY)[None, :, : layout.end]
         kept = [np.zeros((count, layout.end))]
         for step in reversed(range(self.horizon)):
@@ -111,6 +113,32 @@ class Follower:
             at = min(step, len(self.mixes) - 1)
             kept = [*kept[: len(kept) * every_step], (self.mixes[at] @ rows.T).T + self.payoffs[at]]
         return np.array(kept[::-1])
+
+    def occupancy(self, draws: Draws, initial: Floats, strays: Floats | None = None) -> Floats:
+        """(step, draw, state) discounted expected visits.
+
+        The unseen outcome ends them, or else leads to each state with the chance `strays`.
+        """
+        states, rows = self.layout.end, self.rows
+        if self.horizon is None:
+            chain = self._settled(self.chain(draws))
+            backwards = chain.reversed()
+            visits = backwards.totals(initial, None, _ACCURACY)
+            if strays is not None and (exposure := chain.exposure()).any():
+                again = backwards.totals(strays, None, _ACCURACY)
+                lost, relost = ((each * exposure).sum(axis=1) for each in (visits, again))
+                visits += again * (lost / np.maximum(1 - relost, 1e-6))[:, None]
+            return visits[None, :, :states]
+        steps = [np.tile(initial, (len(draws.probability), 1))]
+        for step in range(self.horizon - 1):
+            entered = steps[-1] @ self.mixes[min(step, len(self.mixes) - 1)]
+            flows = self.discount * rows.spread(entered) * draws.probability
+            arrived = np.array([np.bincount(rows.next_state, flow, states + 2) for flow in flows])
+            steps.append(arrived[:, :states] + (0 if strays is None else arrived[:, -1:] * strays))
+        return np.array(steps)
+
+    def _settled(self, chain: Chain) -> Chain:
+        return chain if self._resting is None else chain.stopped_at(self._resting)
 
     def row_values(self, draws: Draws, ahead: Floats) -> Floats:
         """(draw, used row) expected values, given `Layout.ahead` for each draw."""

@@ -1,7 +1,7 @@
 """Any way of stating a policy, as chances of a model's own choices."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +18,9 @@ from bayes_drrl.posteriors.layout import NO_ACTION, Layout
 from bayes_drrl.support.arrays import Array, Flags, Ints
 from bayes_drrl.support.checks import show
 
-Policy: TypeAlias = Solution | Log | Mapping[Hashable, Any] | pd.Series | Source | Array
+Policy: TypeAlias = (
+    Solution | Log | Mapping[Hashable, Any] | pd.Series | Source | Array | Callable[[Any], Any]
+)
 
 
 class Plan(NamedTuple):
@@ -114,7 +116,9 @@ def _as_table(policy: Policy, layout: Layout) -> PolicyTable:
         if "action" in policy.dims:
             return _of_chances(states, policy.get_index("action"), policy.transpose("state", ...))
         return _of_grid(states, np.atleast_2d(policy.transpose(..., "state")))
-    if isinstance(policy, np.ndarray | list):
+    if callable(policy):
+        return PolicyTable.of_mapping({state: policy(state) for state in layout.states.tolist()})
+    if isinstance(policy, np.ndarray | list | tuple):
         grid, shape = np.asarray(policy), (len(layout.states), len(layout.actions))
         if grid.shape == shape[:1]:
             return _of_grid(layout.states, grid[None])

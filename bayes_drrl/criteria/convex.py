@@ -57,6 +57,13 @@ class ConvexSet(Criterion):
 
     constraints: Callable[..., Constraints]
 
+    def __post_init__(self) -> None:
+        if (
+            not callable(self.constraints)
+            or len(inspect.signature(self.constraints).parameters) < 2
+        ):
+            raise ValueError("constraints must be a function of (p, centre) or (p, centre, row).")
+
     def backup(self, model: Posterior, task: Task) -> Backup:
         layout = model.layout
         parameters = inspect.signature(self.constraints).parameters.values()

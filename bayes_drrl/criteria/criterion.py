@@ -23,8 +23,9 @@ class Backup:
         worst: Empty where rows have no outcomes of their own.
         cost: Rough nanoseconds an outcome, by which rows are shared among threads. At 0, all rows
             are asked for at once.
-        monotone: Whether a row's value rises with its outcomes' values and shifts with constants.
-            The error bound and the skipping of hopeless actions rest on this.
+        monotone: Whether a row's value rises with its outcomes' values. The error bound and
+            the skipping of hopeless actions rest on this, and on the next.
+        shifts: Whether a constant added to every outcome's value is added to the row's.
     """
 
     layout: Layout
@@ -32,6 +33,7 @@ class Backup:
     worst: Floats
     cost: float
     monotone: bool = True
+    shifts: bool = True
 
     @classmethod
     def of_kernel(

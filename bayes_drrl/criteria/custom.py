@@ -38,5 +38,7 @@ class RowCriterion(Criterion):
                 outcome = rows.reward[places] + ahead[rows.next_state[places]]
                 values[alike], worst[places] = self.value_rows(model.mean[places], outcome)
 
-        backup = Backup(model.layout, run, worst, cost=0, monotone=self.monotone)
+        backup = Backup(
+            model.layout, run, worst, cost=0, monotone=self.monotone, shifts=self.monotone
+        )
         return backup.shifted(model.mean_bonus)

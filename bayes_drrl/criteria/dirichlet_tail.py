@@ -71,7 +71,11 @@ def quantile(
         t = 1 / (1 + np.exp(-logit))
         log_mass, hazard, saddle, nodes = _log_mass(a, w, total, t, room, path)
         excess = log_mass - np.log(alpha)
-        if abs(excess) < 1e-5 and abs(excess) < 1e-4 * hazard * t * (1 - t):
+        # The density has a cusp at each outcome, so a last step must be short beside the nearest.
+        nearest = 0
+        for k in range(len(w)):
+            nearest = k if abs(w[k] - t) < abs(w[nearest] - t) else nearest
+        if abs(excess) < 1e-5 and abs(excess) < hazard * max(1e-4 * abs(w[nearest] - t), 1e-15 * t):
             t -= excess / hazard
             break
         under, over = (under, logit) if excess > 0 else (logit, over)
@@ -86,11 +90,9 @@ def quantile(
 
     _conditional_mean(a, saddle, True, room, path, nodes, tilt)
     if not abs(dot(tilt, w) - t) < 1e-3:
-        nearest = 0
         for k in range(len(w)):
-            tilt[k] = 0.0
-            nearest = k if abs(w[k] - t) < abs(w[nearest] - t) else nearest
-        tilt[nearest] = 1.0
+            tilt[k] = k == nearest
+    _make_exact(tilt, w, t)
     shortfall = 0.0
     if len(tail):
         _conditional_mean(a, saddle, False, room, path, nodes, tail)
@@ -99,7 +101,24 @@ def quantile(
         shortfall = min(t - laid + share * (laid - dot(tail, w)), t)
         for k in range(len(tail)):
             tail[k] = min(share, 1.0) * tail[k] + max(1 - share, 0.0) * tilt[k]
+        _make_exact(tail, w, t - shortfall)
     return low + (high - low) * t, low + (high - low) * (t - shortfall)
+
+
+@kernel
+def _make_exact(tilt: Floats, w: Floats, value: float) -> None:
+    """Move a trace of mass to an extreme outcome, so that tilt·w is `value` to rounding.
+
+    Otherwise the solver would take the difference for a reward.
+    """
+    present = dot(tilt, w)
+    if present != value:
+        end = 1.0 if value > present else 0.0
+        share = min((value - present) / (end - present), 1.0) if end != present else 0.0
+        given = False
+        for k in range(len(w)):
+            tilt[k] = (1 - share) * tilt[k] + (share if w[k] == end and not given else 0.0)
+            given |= w[k] == end
 
 
 @inlined

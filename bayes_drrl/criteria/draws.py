@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_drrl.criteria.criterion import Backup
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.posteriors.rows import Rows, dot, extremes, longest, outcome_values
 from bayes_drrl.posteriors.sampled import SampledPosterior
 from bayes_drrl.support.arrays import Array, Floats, Ints
 from bayes_drrl.support.compiling import inlined, kernel
@@ -118,19 +118,27 @@ def _sum_at(entries: Floats, chosen: Ints, count: int) -> float:
 def _score_draws(
     draws: Floats, bonus: Floats, row: int, outcome: Floats, centre: float, scores: Floats
 ) -> None:
-    """Each draw's value less `centre`, without which float32 would lose the differences."""
+    """Each draw's value, centred and scaled so that float32 keeps the differences."""
+    low, high = extremes(outcome)
+    unit = 1 / (high - low) if high - low > (1e-20 if len(bonus) else 1e-300) else 1.0
     for draw in range(len(scores)):
-        scores[draw] = bonus[row, draw] if len(bonus) else np.float32(0)
+        scores[draw] = bonus[row, draw] * np.float32(unit) if len(bonus) else np.float32(0)
     # Four outcomes a pass keep the loop bound by memory, not by stores to `scores`.
     quads = len(outcome) // 4 * 4
     for k in range(0, quads, 4):
-        w0, w1 = np.float32(outcome[k] - centre), np.float32(outcome[k + 1] - centre)
-        w2, w3 = np.float32(outcome[k + 2] - centre), np.float32(outcome[k + 3] - centre)
+        w0, w1 = (
+            np.float32((outcome[k] - centre) * unit),
+            np.float32((outcome[k + 1] - centre) * unit),
+        )
+        w2, w3 = (
+            np.float32((outcome[k + 2] - centre) * unit),
+            np.float32((outcome[k + 3] - centre) * unit),
+        )
         p0, p1, p2, p3 = draws[k], draws[k + 1], draws[k + 2], draws[k + 3]
         for draw in range(len(scores)):
             scores[draw] += w0 * p0[draw] + w1 * p1[draw] + w2 * p2[draw] + w3 * p3[draw]
     for k in range(quads, len(outcome)):
-        w0, p0 = np.float32(outcome[k] - centre), draws[k]
+        w0, p0 = np.float32((outcome[k] - centre) * unit), draws[k]
         for draw in range(len(scores)):
             scores[draw] += w0 * p0[draw]
 

@@ -18,8 +18,8 @@ def linf_radius(rows: Rows, a: Floats, weights: Floats, alpha: float) -> Floats:
     n = rows.spread(rows.total(a))
     mean = a / n
     over = np.maximum.reduceat(weights, rows.start[:-1])
-    under = over * 1e-6
-    for _ in range(14):
+    under = over * 1e-10
+    for _ in range(15):
         middle = np.sqrt(under * over)
         reach = rows.spread(middle) / weights
         holds = rows.total(_outside(a, n, mean - reach, mean + reach)) <= alpha
@@ -38,7 +38,9 @@ def l1_radius(rows: Rows, a: Floats, weights: Floats, alpha: float) -> Floats:
         above = -a * (s + np.log1p(-s)) + np.log(special.gammaincc(a, (1 - s) * a))
         below = a * (s - np.log1p(s)) + np.log(special.gammainc(a, (1 + s) * a))
         best = np.minimum(best, (rows.total(np.logaddexp(above, below)) - np.log(alpha)) / rate)
-    return best / rows.total(a)
+    # Where one outcome holds nearly all the mass, a box around each of the others is tighter.
+    box = rows.lengths * linf_radius(rows, a, weights, alpha)
+    return np.minimum(np.minimum(best / rows.total(a), box), 2 * heaviest * (rows.lengths > 1))
 
 
 def kl_radius(rows: Rows, a: Floats, weights: Floats, alpha: float) -> Floats:

@@ -72,9 +72,12 @@ class Bellman:
     def weigh(self, value: Floats) -> Weighed:
         """Every row under `value`, with none skipped."""
         with self._lock:
-            self.ahead = self.layout.ahead(value, self.discount)
-            row_values = self._back_up_all(self.ahead).copy()
+            row_values = self._back_up_all(self.layout.ahead(value, self.discount)).copy()
             return Weighed(self.layout, row_values, self.backup.worst.copy())
+
+    def forget(self) -> None:
+        """Free what only a further sweep would need."""
+        self.ahead, self.choice = np.empty(0), np.empty(0, np.int64)
 
     def unseen_margin(self) -> Floats | None:
         """How far each place that the unseen outcome might lead to is from being the worst."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from bayes_drrl.planning.linear_systems import solve_systems
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.rows import Rows
-from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
+from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, starts_from_lengths
 from bayes_drrl.support.compiling import kernel
 
 ALMOST_ONE = 1 - 2.0**-40
@@ -36,6 +36,7 @@ class Chain:
     column: Ints
     weight: Floats  # (draw, entry)
     discount: float
+    states: int = 0  # In a latent-factor model, the nodes before the factors.
 
     @classmethod
     def of_choices(cls, layout: Layout, choice: Ints, worst: Floats, discount: float) -> "Chain":
@@ -58,6 +59,7 @@ class Chain:
             np.concatenate([mixing.indices + states, back]).astype(np.uint32),
             np.concatenate([shares, discount * probability], axis=1),
             discount,
+            states,
         )
 
     @property
@@ -73,18 +75,52 @@ class Chain:
         gains = np.zeros((len(self.weight), 1 if floor is None else 2, self.size))
         gains[:, 0, : gain.shape[-1]] = gain
         if floor is None:
-            return solve_systems(self.start, self.column, self.weight, gains, accuracy)[:, 0]
-        entries = np.flatnonzero(self.column == self.size + 1)
-        nodes = np.searchsorted(self.start, entries, side="right") - 1
-        np.add.at(gains[:, 1], (slice(None), nodes), self.weight[:, entries])
-        solved = solve_systems(self.start, self.column, self.weight, gains, accuracy)
+            return self._solve(gains, accuracy)[:, 0]
+        gains[:, 1] = self.exposure()
+        solved = self._solve(gains, accuracy)
         known, exposure = solved[:, 0], solved[:, 1]
         states = len(floor) - 1
         lasting = np.maximum(1 - exposure[:, :states], 1 - self.discount)
-        worth = ((floor[:-1] + self.discount * known[:, :states]) / lasting).min(axis=1)
+        earned = floor[:-1] + self.discount * known[:, :states]
+        if self.discount == ALMOST_ONE:  # Noise must not pass for a reward that recurs for ever.
+            noise = 1e-7 * np.abs(known).max(axis=1, keepdims=True)
+            earned[(lasting < 1e-6) & (np.abs(earned) <= noise)] = 0.0
+        worth = (earned / lasting).min(axis=1)
         if self.discount > 0:  # The weights into the unseen outcome hold a discount too many.
             known += exposure * (np.minimum(worth, floor[-1]) / self.discount)[:, None]
         return known
+
+    def exposure(self) -> Floats:
+        """(draw, node): the weight on the unseen outcome."""
+        entries = np.flatnonzero(self.column == self.size + 1)
+        nodes = np.searchsorted(self.start, entries, side="right") - 1
+        weights = np.zeros((len(self.weight), self.size))
+        np.add.at(weights, (slice(None), nodes), self.weight[:, entries])
+        return weights
+
+    def reversed(self) -> "Chain":
+        """The chain whose totals are occupancies: every move between nodes, turned round."""
+        moves = np.flatnonzero(self.column < self.size)
+        moves = moves[np.argsort(self.column[moves], kind="stable")]
+        start = starts_from_lengths(np.bincount(self.column[moves], minlength=self.size))
+        column = owners(self.start)[moves].astype(np.uint32)
+        return Chain(start, column, self.weight.take(moves, axis=1), self.discount)
+
+    def _solve(self, gains: Floats, accuracy: float) -> Floats:
+        """Where states far outnumber factors, solve the chain from factor to factor."""
+        states, size = self.states, self.size
+        if states < max(1000, 2 * (size - states)):
+            return solve_systems(self.start, self.column, self.weight, gains, accuracy)
+        solved = gains.copy()
+        for weight, x in zip(self.weight, solved, strict=True):
+            moves = sparse.csr_array((weight, self.column, self.start), shape=(size, size + 2))
+            mix, back = moves[:states, states:size], moves[states:, :states]
+            inner, known = back @ mix, x[:, states:] + x[:, :states] @ back.T
+            pattern = (inner.indptr.astype(np.int64), inner.indices.astype(np.uint32))
+            known = np.ascontiguousarray(known[None])
+            x[:, states:] = solve_systems(*pattern, inner.data[None], known, accuracy)[0]
+            x[:, :states] += x[:, states:] @ mix.T
+        return solved
 
     def leading_unseen_to(self, state: int, states: int) -> "Chain":
         """The chain in which the unseen outcome is a plain move to `state`, or to the end."""

@@ -22,7 +22,7 @@ class Discounted:
         self.bellman, self.tol = bellman, tol
         discount = bellman.discount
         self.reach, self.rounding = discount / (1 - discount), _EPSILON / (1 - discount)
-        self.shifts = bellman.backup.monotone and not bellman.layout.can_end
+        self.shifts = bellman.backup.shifts and not bellman.layout.can_end
         self.scale = 0.0
         if tol < 2 * self.rounding:
             raise ConvergenceError(

@@ -13,12 +13,16 @@ from bayes_drrl.support.checks import show
 _ROUNDING = 1e-14
 
 
+class EndlessError(ValueError):
+    """Without a discount, the rewards have no total."""
+
+
 class Episodic:
     """The error is at most the residual times the expected number of steps that remain.
 
     That margin m is then proved by two sweeps: if T(v + m) ≤ v + m and T(v − m) ≥ v − m, the
     fixed point lies between them. Ties between actions can defeat the proof; the loop then goes
-    on until v is a fixed point to rounding.
+    on until the margin would cover a tied policy that lasted 200 times as long.
     """
 
     def __init__(self, bellman: Bellman, tol: float) -> None:
@@ -40,10 +44,13 @@ class Episodic:
 
         resting = self.loops.resting[:states]
         steps = self.chain.totals(1.0 - resting, None, 1e-6)[0, :states]
-        margin = 2 * distance * steps
+        # The margin must stand clear of the backup's own noise.
+        ample = 0.01 * self.tol * scale / max(steps.max(), 1)
+        margin = 2 * (distance if is_exact else max(distance, ample)) * steps
         leak = (1 - ALMOST_ONE) * scale * steps.max()
         error = margin.max() + leak + np.abs(swept[resting]).max(initial=0)
-        if is_exact or error > self.tol * scale or self._brackets(value, margin, scale):
+        is_ample = is_exact or distance < 0.01 * ample
+        if is_ample or error > self.tol * scale or self._brackets(value, margin, scale):
             return Estimate(swept, error)
         return Estimate(swept, np.inf)
 
@@ -95,9 +102,9 @@ def follow_unseen(
     return chain, np.abs(rows.total(paid) + bonus) > 1e-12 * rows.total(np.abs(paid))
 
 
-def never_ends(layout: Layout, endless: Flags) -> ValueError:
+def never_ends(layout: Layout, endless: Flags) -> EndlessError:
     """The error for a total reward that does not exist."""
-    return ValueError(
+    return EndlessError(
         f"From state {show(layout.states[int(np.argmax(endless))])} the episode never ends and "
         f"its rewards never stop, so they have no total. Use a discount below 1 or a horizon, or "
         f"mark the transitions that end an episode as terminated."

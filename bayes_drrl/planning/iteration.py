@@ -47,7 +47,7 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
     patience, idle, length = _FIRST_PATIENCE, 0, 1.0
     best_at_setback, setbacks = np.inf, 0
     monotone = bellman.backup.monotone
-    # The slope of an operator that is not monotone misleads, so its jumps must pay at once.
+    # The slope of an operator that is not monotone misleads, so its jumps must pay soon.
     trusting = monotone or not len(bellman.backup.worst)
     # The first sweeps settle most of the policy, and cheap ones cost less than a jump. Without
     # monotony, early jumps go astray.
@@ -69,8 +69,13 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
             best, best_swept = distance, swept
         if plain:
             value, plain, idle = swept, plain - 1, 0
-        elif idle > patience * trusting or not np.isfinite(distance):
+        elif idle > (patience if trusting else 2) or not np.isfinite(distance):
             setbacks = setbacks + 1 if best > 0.9 * best_at_setback else 0
+            if setbacks > 1 and best < 1e-9 * np.abs(best_swept).max():
+                raise ConvergenceError(
+                    f"Rounding keeps the values moving by {best:.3g}, which is too much to "
+                    f"guarantee tol={tol:g}. Raise tol, or lower the discount."
+                )
             # News may need a sweep for each state to cross a chain.
             if setbacks > 5 and (patience > len(value) or not monotone):
                 break

@@ -1,18 +1,18 @@
 """Solve x = b + Wx for a sparse W, by the method that suits its shape.
 
 A narrow band is eliminated directly. Anything else goes to BiCGSTAB, which needs few steps where
-the chain mixes fast. A chain that defeats it mixes slowly, and so has the small separators that
-suit sparse LU. Columns past the last row count as zero.
+the chain mixes fast. Once it has spent as much as sparse LU is expected to cost, that takes over.
+Columns past the last row count as zero.
 """
 
 import numpy as np
 from scipy import sparse
 
 from bayes_drrl.posteriors.rows import dot
-from bayes_drrl.support.arrays import Flags, Floats, Ints
+from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
 from bayes_drrl.support.compiling import inlined, kernel
 
-_MOST_STEPS = 150
+_FIRST_STEPS, _MOST_STEPS = 40, 20_000
 
 
 def solve_systems(
@@ -26,7 +26,16 @@ def solve_systems(
     if size * below * above <= 100 * len(column) + 20_000 and below + above < 1000:
         _eliminate(start, column, weight, known, below, above, solved)
         return solved
-    converged = _bicgstab(start, column, weight, known, accuracy, solved)
+    longest_run = max(10, 100_000_000 // (len(column) + 10 * size))  # So that Ctrl-C is heard.
+    spent, budget, converged = 0, _FIRST_STEPS, np.zeros(len(weight), bool)
+    while spent < budget:
+        steps = min(longest_run, budget - spent, max(_FIRST_STEPS, 4 * spent))
+        _bicgstab(start, column, weight, known, accuracy, steps, spent > 0, solved, converged)
+        if converged.all():
+            return solved
+        spent += steps
+        if spent == _FIRST_STEPS:
+            budget = min(_MOST_STEPS, _cost_of_lu(start, column))
     for draw in np.flatnonzero(~converged):
         from scipy.sparse.linalg import splu
 
@@ -36,6 +45,25 @@ def solve_systems(
         factors = splu(system, "MMD_AT_PLUS_A", 0.01, options={"SymmetricMode": True})
         solved[draw] = factors.solve(known[draw].T).T
     return solved
+
+
+def _cost_of_lu(start: Ints, column: Ints) -> int:
+    """In steps of BiCGSTAB, judged by the envelope of the matrix in a good order."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    size, row = len(start) - 1, owners(start)
+    # A few much-visited nodes, such as a new machine, are eliminated last and cost little.
+    is_inner = np.bincount(column, minlength=size + 2) < 10 * np.sqrt(size)
+    is_inner[size:] = False
+    is_inner[:size] &= np.diff(start) < 10 * np.sqrt(size)
+    kept = is_inner[column] & is_inner[row]
+    ends = (row[kept].astype(np.int32), column[kept].astype(np.int32))
+    graph = sparse.csr_array((np.ones(kept.sum(), bool), ends), shape=(size, size))
+    place = np.argsort(reverse_cuthill_mckee(graph))
+    height = np.full(size, float(size - is_inner.sum()))
+    first, second = place[ends[0]], place[ends[1]]
+    np.maximum.at(height, np.maximum(first, second), np.abs(first - second).astype(float))
+    return int(height @ height / (20 * (len(column) + 10 * size)))
 
 
 @kernel
@@ -99,11 +127,19 @@ def _apply(start: Ints, column: Ints, weight: Floats, x: Floats, out: Floats) ->
 
 @kernel
 def _bicgstab(
-    start: Ints, column: Ints, weight: Floats, known: Floats, accuracy: float, solved: Floats
-) -> Flags:
-    """Whether each draw converged. The constant vector, the slowest mode, is projected out."""
+    start: Ints,
+    column: Ints,
+    weight: Floats,
+    known: Floats,
+    accuracy: float,
+    steps: int,
+    resume: bool,
+    solved: Floats,
+    converged: Flags,
+) -> None:
+    """Improve the draws not yet `converged`. The constant vector, the slowest mode, is projected
+    out."""
     size = len(start) - 1
-    converged = np.ones(len(weight), np.bool_)
     room = np.zeros((6, size + 2))
     residual, search, shadow, pushed, pulled, leak = (
         room[0], room[1], room[2], room[3], room[4], room[5],
@@ -111,18 +147,27 @@ def _bicgstab(
     for k in range(size):  # Any vector that no chain is likely to be orthogonal to.
         shadow[k] = (k * 0.6180339887498949) % 1.0 - 0.3
     for draw in range(len(weight)):
+        if converged[draw]:
+            continue
+        converged[draw] = True
         search[:size] = 1.0
         _apply(start, column, weight[draw], search, leak)
         total_leak = leak.sum()
         project = 1 / total_leak if total_leak > 1e-9 * size else 0.0
         for system in range(known.shape[1]):
             x = solved[draw, system]
+            goal = accuracy * _largest(known[draw, system])
+            if resume and np.isfinite(x.sum()):
+                for k in range(size):
+                    search[k] = x[k]
+                _apply(start, column, weight[draw], search, pushed)
+            else:
+                x[:], pushed[:] = 0.0, 0.0
             for k in range(size):
-                residual[k], search[k], pushed[k] = known[draw, system, k], 0.0, 0.0
-            goal = accuracy * _largest(residual)
+                residual[k], search[k], pushed[k] = known[draw, system, k] - pushed[k], 0.0, 0.0
             level = _remove_constant(residual, leak, project)
             rho = alpha = omega = 1.0
-            for _ in range(_MOST_STEPS):
+            for _ in range(steps):
                 if not _largest(residual) > goal:
                     break
                 last_rho, rho = rho, dot(shadow, residual)
@@ -148,7 +193,6 @@ def _bicgstab(
             for k in range(size):
                 x[k] += level
             converged[draw] &= _largest(residual) <= goal and np.isfinite(x.sum())
-    return converged
 
 
 @inlined

@@ -162,6 +162,8 @@ class Solution:
         return _grid(layout, choices, q)
 
     def _codes(self, states: Iterable[Hashable] | Array) -> Ints:
+        if not pd.api.types.is_list_like(states):
+            states = [states]
         named = [
             tuple(state) if isinstance(state, np.ndarray | list) else state for state in states
         ]

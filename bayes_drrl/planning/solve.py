@@ -1,5 +1,7 @@
 """Find the best policy of a model under a criterion."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from bayes_drrl.criteria.criterion import Criterion, Task
@@ -21,9 +23,19 @@ _COSTLY = 50
 _ESTIMATED = "An estimate by regression, if the dynamics are linear in the features; not a bound."
 
 
+class Planner(ABC):
+    """A criterion of the whole return, which no single Bellman operator optimises."""
+
+    @abstractmethod
+    def plan(
+        self, model: Posterior, discount: float, horizon: int | None, initial: Floats
+    ) -> Solution:
+        """Find the policy, by calls to `solve` or otherwise."""
+
+
 def solve(
     model: Posterior,
-    criterion: Criterion,
+    criterion: Criterion | Planner,
     *,
     discount: float | None = None,
     horizon: int | None = None,
@@ -40,19 +52,19 @@ def solve(
         initial: Maps states to their probabilities at the start. By default those of the logged
             episodes' first states, else uniform.
         tol: No value is further from the exact one than `tol` times the largest magnitude.
+            Quadrature and cvxpy add their own error, about 1e-7 of a row's range at each step.
 
     Raises:
         ConvergenceError: If `tol` cannot be reached.
     """
-    if not isinstance(model, Posterior):
-        raise ValueError(
-            f"solve takes an MDP or a posterior, not a {type(model).__name__}. See fit."
-        )
-    if not isinstance(criterion, Criterion):
+    require_model(model)
+    if not isinstance(criterion, Criterion | Planner):
         raise ValueError(f"solve takes a criterion, such as VaR() or Mean(), not {criterion!r}.")
     discount, horizon = check_timing(discount, horizon)
     checks.level("tol", tol)
     start = start_distribution(model.layout, initial)
+    if isinstance(criterion, Planner):
+        return criterion.plan(model, discount, horizon, start)
 
     def pilot(other: Criterion) -> Floats:
         solution = solve(model, other, discount=discount, horizon=horizon, tol=1e-4)
@@ -81,6 +93,14 @@ def solve(
         float(estimate.error),
         lambda step, following: operators[step].weigh(following),
     )
+
+
+def require_model(model: Posterior) -> None:
+    """Raise unless `model` is one."""
+    if not isinstance(model, Posterior):
+        raise ValueError(
+            f"The model must be an MDP or a posterior, not a {type(model).__name__}. See fit."
+        )
 
 
 def check_timing(discount: float | None, horizon: int | None) -> tuple[float, int | None]:
@@ -123,6 +143,8 @@ def _backwards(
     current = None
     for step in reversed(range(horizon)):
         if stages[step] is not current:
+            if operators:
+                operators[-1].forget()
             current, bellman = stages[step], Bellman(criterion.backup(stages[step], task), discount)
         values[step] = bellman.sweep(values[step + 1])
         choices[step] = bellman.choice

@@ -135,8 +135,6 @@ class Layout:
 
     def per_row(self, name: str, given: PerRow) -> Floats:
         """One number for each row: from one for all, a (state, action) array, or a mapping."""
-        if isinstance(given, pd.Series) and given.index.nlevels == 1:
-            given = given.to_numpy()
         if isinstance(given, Mapping | pd.Series):
             return self._per_row_by_label(name, dict(given.items()))
         values = np.asarray(given, np.float64)
@@ -153,6 +151,8 @@ class Layout:
     def _per_row_by_label(self, name: str, given: dict[tuple[Hashable, Hashable], float]) -> Floats:
         if self.mixing is not None:
             raise ValueError(f"Give {name} as one number, or as an array with one for each factor.")
+        if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in given):
+            raise ValueError(f"The keys of {name} must be (state, action) pairs.")
         state = labels.require(self.states, [pair[0] for pair in given], "state", name)
         action = labels.require(self.actions, [pair[1] for pair in given], "action", name)
         choice = self.find_choices(state, action)

@@ -55,7 +55,13 @@ def fit_tabular(
     if imagined is not None:
         states = labels.union(log.states, imagined.states)
         actions = labels.union(log.actions, imagined.actions)
-        log, asked = _allow(relabel(log, states, actions), allowed)
+        state, action = _decode(asked, log)
+        state, action = (
+            labels.find(states, log.states)[state],
+            labels.find(actions, log.actions)[action],
+        )
+        log = relabel(log, states, actions)
+        asked = _encode(state, action, log)
         counted = summarise(relabel(counted, states, actions))
         imagined = relabel(imagined, states, actions)
 
@@ -92,7 +98,8 @@ def fit_tabular(
         initial=log.initial,
         evidence=rows.total(outcomes.counts).round(6),
     )
-    return DirichletPosterior(layout, outcomes.concentration, outcomes.counts)
+    episodes = 0.0 if log.initial is None else float(log.count[log.step == 0].sum())
+    return DirichletPosterior(layout, outcomes.concentration, outcomes.counts, episodes=episodes)
 
 
 def reward_floor(next_state: Ints, reward: Floats, can_act: Flags) -> Floats:
@@ -130,7 +137,9 @@ def _allow(log: Log, allowed: Allowed | None) -> tuple[Log, Ints]:
         checks.fits_in_memory("Every action in every state", 150 * shape[0] * shape[1], remedy)
         state, action = np.indices(shape).reshape(2, -1)
         return log, _encode(state, action, log)
-    if not isinstance(allowed, Mapping) or any(isinstance(some, str) for some in allowed.values()):
+    if not isinstance(allowed, Mapping) or not all(
+        map(pd.api.types.is_list_like, allowed.values())
+    ):
         raise ValueError('allowed must be "all", or map each state to a list of actions.')
     pairs = [(state, action) for state, actions in allowed.items() for action in actions]
     if not pairs:
@@ -143,6 +152,10 @@ def _allow(log: Log, allowed: Allowed | None) -> tuple[Log, Ints]:
 
 
 def _known_rewards(rewards: Rewards, pairs: Ints, log: Log) -> Floats:
+    if not (callable(rewards) or isinstance(rewards, Mapping | pd.Series)):
+        raise ValueError(
+            "rewards must be a function of (state, action), or map such pairs to rewards."
+        )
     state, action = _decode(pairs, log)
     named = list(zip(log.states[state].tolist(), log.actions[action].tolist(), strict=True))
     paid = np.array(

@@ -1,0 +1,96 @@
+"""A policy, and what it can be trusted to earn on the real system."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+from bayes_drrl.assessment.markov import MarkovCheck
+from bayes_drrl.planning.solution import Solution
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Promise:
+    """What `validate` found.
+
+    The estimates and bounds are about the policies in `scored`, each planned on a part of the log
+    and scored on another: strictly, about following one of them picked at random. `solution` is
+    planned in the same way on the whole log, and they hold for it unless more data makes the
+    policy worse.
+
+    Attributes:
+        solution: The recommended policy.
+        estimate: Its expected return, free of the luck that made it look best.
+        lower: The return is at least this in `confidence` of repeated logs.
+        logged: The estimated return of the policy that the log records.
+        improvement: The estimated gain over that policy.
+        improvement_lower: The gain is at least this in `confidence` of repeated logs.
+        by_episode: Whether whole episodes were held out, or single transitions.
+        markov: A check of the first of the `assumptions`.
+    """
+
+    solution: Solution
+    confidence: float
+    estimate: float
+    lower: float
+    logged: float
+    improvement: float
+    improvement_lower: float
+    by_episode: bool
+    markov: MarkovCheck
+    scored: tuple[Solution, ...]
+
+    @property
+    def shows_gain(self) -> bool:
+        """Whether the log shows that the policy beats the logged one."""
+        return self.improvement_lower > 0
+
+    @property
+    def statement(self) -> str:
+        """The promise, in plain words."""
+        if not isfinite(self.lower):
+            return "The log is too short to promise anything."
+        promise = (
+            f"With {100 * self.confidence:g}% confidence, the policy's expected return is at least "
+            f"{self.lower:,.4g}."
+        )
+        if not isfinite(self.estimate):
+            return f"{promise} The log is too short to say more than that no reward will be lower."
+        return f"{promise} The best estimate is {self.estimate:,.4g}."
+
+    @property
+    def comparison(self) -> str:
+        """The gain over the logged policy, in plain words."""
+        if not isfinite(self.improvement):
+            return "The log does not show a gain over the logged policy: it is too short."
+        logged = f"the logged policy, which earns about {self.logged:,.4g}"
+        if self.shows_gain:
+            return f"It gains at least {self.improvement_lower:,.3g} over {logged}."
+        return (
+            f"The log does not show a gain over {logged}: the difference may be as low as "
+            f"{self.improvement_lower:,.3g}."
+        )
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What the bounds hold under."""
+        units = "Episodes" if self.by_episode else "Given their state and action, transitions"
+        assumed = [
+            "The state holds all that drove both the logged choice and its outcome. A hidden cause "
+            "of both breaks the promise, and no log can rule one out.",
+            f"{units} are independent, and the system will behave as it did in the log.",
+            "No outcome is worse than the worst one logged.",
+            "Planning on the whole log does no worse than planning on a part of it.",
+        ]
+        if self.solution.model.layout.mixing is not None:
+            assumed.append("The dynamics and the rewards are linear in the features.")
+        return assumed
+
+    def __str__(self) -> str:
+        assumed = "".join(f"\n- {line}" for line in self.assumptions)
+        markov = f"Markov check: {self.markov}"
+        return "\n".join([self.statement, self.comparison, markov, f"This assumes:{assumed}"])
+
+    def __repr__(self) -> str:
+        return (
+            f"Promise(lower={self.lower:.6g}, estimate={self.estimate:.6g}, "
+            f"improvement_lower={self.improvement_lower:.6g}, confidence={self.confidence:g})"
+        )

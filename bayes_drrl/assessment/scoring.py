@@ -1,0 +1,151 @@
+"""Plan on the early folds of a log, score on the next, and bound the average."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_drrl.assessment.folds import FOLDS, Deal
+from bayes_drrl.assessment.influence import Influence, Setting, influence
+from bayes_drrl.assessment.lower_bound import lower_bound
+from bayes_drrl.assessment.markov import MarkovCheck, check_markov
+from bayes_drrl.assessment.plans import Plan, as_plan
+from bayes_drrl.data.log import Log
+from bayes_drrl.planning.episodic import EndlessError
+from bayes_drrl.planning.solution import Solution
+from bayes_drrl.posteriors.fit import fit
+from bayes_drrl.posteriors.mixer import Mixer
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.support.arrays import Array, Ints
+from bayes_drrl.support.executors import spread
+
+_SCORED = range(3, FOLDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The scoring of one method on one dealt log.
+
+    Attributes:
+        is_plain: Whether the planner's own posterior is the default one, and so can score too.
+    """
+
+    planner: Callable[[Log], Solution]
+    is_plain: bool
+    dealt: Deal
+    mixer: Mixer | None
+    setting: Setting
+
+    def score_all(self, executor: Executor | None) -> list[tuple[Solution, Influence]]:
+        """Each fold's policy and its score; none if some part of the log is too thin to plan on."""
+        if len(np.unique(self.dealt.fold)) < FOLDS:
+            return []
+        try:
+            if executor is not None or len(self.dealt.log) > 20_000:
+                return spread(self._score, _SCORED, executor, "Validating")
+            return [self._score(fold) for fold in _SCORED]  # Threads would only fight for Python.
+        except EndlessError:
+            return []
+
+    def bounds(
+        self, influences: list[Influence], start_is_estimated: bool, delta: float
+    ) -> tuple[float, float, float, float]:
+        """The estimate and lower bound of the return, then those of the gain."""
+        logged = self._logged
+        gains = [
+            Influence(
+                own.value - logged.value,
+                own.effect - logged.effect[self._lines(fold)],
+                min(own.worst, -logged.best),
+                np.nan,
+                own.forfeit,
+            )
+            for fold, own in zip(_SCORED, influences, strict=True)
+        ]
+        return (
+            *self._bound(influences, start_is_estimated, delta),
+            *self._bound(gains, start_is_estimated, delta),
+        )
+
+    def check_markov(self, log: Log, model: Posterior) -> MarkovCheck:
+        """On the undealt `log`, with outcomes valued as under the logged policy."""
+        return check_markov(log, model, self._logged.value, self.setting.discount)
+
+    def _bound(
+        self, influences: list[Influence], start_is_estimated: bool, delta: float
+    ) -> tuple[float, float]:
+        dealt, log = self.dealt, self.dealt.log
+        is_first = (log.step == 0) & start_is_estimated
+        starts = log.count[is_first].sum()
+        scores, counts, worst = [], [], []
+        for fold, (value, effect, least, *_) in zip(_SCORED, influences, strict=True):
+            lines, level = self._lines(fold), self.setting.initial @ value
+            if start_is_estimated and dealt.by_episode:
+                effect = effect + is_first[lines] * (value[log.state[lines]] - level) / starts
+                least = min(least, (value.min() - level) / starts)
+            score, count = dealt.per_unit(lines, effect)
+            scores.append(level + score)
+            counts.append(count)
+            # One more unit, with one worst outcome in it.
+            worst.append(level + dealt.units * least + dealt.by_episode * score.min())
+        score, count = np.concatenate(scores), np.concatenate(counts)
+        estimate = float(np.average(score, weights=count))
+        forfeit = float(np.mean([each.forfeit for each in influences]))
+        if not start_is_estimated or dealt.by_episode:
+            return estimate, lower_bound(score, count, np.mean(worst), delta) - forfeit
+        value = np.mean([each.value for each in influences], axis=0)
+        start = lower_bound(value[log.state[is_first]], log.count[is_first], value.min(), delta / 2)
+        shortfall = self.setting.initial @ value - start
+        return estimate, lower_bound(score, count, np.mean(worst), delta / 2) - shortfall - forfeit
+
+    def _lines(self, fold: int) -> Ints:
+        return np.flatnonzero(self.dealt.fold == fold)
+
+    def _score(self, fold: int) -> tuple[Solution, Influence]:
+        seen = self.dealt.log.take(self.dealt.fold < fold)
+        solution = self.planner(seen)
+        model = solution.model if self.is_plain else self._plain_model(seen, solution)
+        is_unseen = self.dealt.fold >= fold
+        unseen, lines = (
+            self.dealt.log.take(is_unseen),
+            np.flatnonzero(self.dealt.fold[is_unseen] == fold),
+        )
+        plan, share = as_plan(solution, model.layout), self.dealt.share_from(fold)
+        return solution, influence(model, plan, unseen, lines, share, self.setting)
+
+    def _plain_model(self, seen: Log, solution: Solution) -> Posterior:
+        if self.mixer is not None:
+            return fit(seen, features=self.mixer.features, payoffs=self.mixer.payoffs)
+        # An action that the policy takes with no evidence must be valued as the unseen outcome.
+        layout, allowed = solution.model.layout, {}
+        chosen = np.unique(solution.choices)
+        chosen = chosen[layout.choices.action[chosen] >= 0]
+        states, actions = layout.choice_state[chosen], layout.choices.action[chosen]
+        for state, action in zip(layout.states[states], layout.actions[actions], strict=True):
+            allowed.setdefault(state, []).append(action)
+        return fit(seen, allowed=allowed)
+
+    @cached_property
+    def _logged(self) -> Influence:
+        """The logged policy as a chain with one action. It chose nothing, so it uses every fold."""
+        log = self.dealt.log
+        log = replace(log, actions=pd.Index([0]), action=np.zeros_like(log.action))
+        model = fit(log, features=None if self.mixer is None else partial(_blend, self.mixer))
+        plan = Plan.of_choices(model.layout, model.layout.choices.start[None, :-1])
+        return influence(model, plan, log, np.arange(len(log)), 1.0, self.setting)
+
+
+def _blend(mixer: Mixer, states: Array, actions: Array) -> sparse.csr_array:
+    """Features of the state alone: the mean of those of its actions."""
+    choices, mixing = replace(mixer, informed=None)(states)
+    learnt = len(mixer.actions) - len(mixer.payoffs)
+    parts = (
+        np.full(len(choices.action), 1 / learnt),
+        np.arange(len(choices.action)),
+        choices.start,
+    )
+    return sparse.csr_array(parts) @ mixing.weights

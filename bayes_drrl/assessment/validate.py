@@ -1,0 +1,136 @@
+"""Choose a policy, and bound its return on the system that made the log."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from bayes_drrl.assessment.folds import FEWEST_UNITS, deal
+from bayes_drrl.assessment.influence import Setting
+from bayes_drrl.assessment.markov import MarkovCheck
+from bayes_drrl.assessment.promise import Promise
+from bayes_drrl.assessment.scoring import Scorer
+from bayes_drrl.criteria.criterion import Criterion
+from bayes_drrl.criteria.mean import Mean
+from bayes_drrl.criteria.var import VaR
+from bayes_drrl.data.log import END, Log
+from bayes_drrl.data.tally import relabel
+from bayes_drrl.planning.initial import Initial, start_distribution
+from bayes_drrl.planning.solution import Solution
+from bayes_drrl.planning.solve import Planner, check_timing, solve
+from bayes_drrl.posteriors.fit import DEFAULT_PRIOR, fit, require_log
+from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.mixer import Features, Mixer, Payoffs
+from bayes_drrl.posteriors.posterior import Posterior, generator
+from bayes_drrl.posteriors.priors import Prior
+from bayes_drrl.posteriors.ridge import Ridge
+from bayes_drrl.posteriors.tabular import Allowed, Rewards
+from bayes_drrl.support import checks
+
+Method: TypeAlias = Criterion | Planner | Callable[[Log], Solution]
+
+DEFAULT_CRITERION = VaR(alpha=0.3)
+
+
+def validate(
+    log: Log,
+    criterion: Method | None = None,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    initial: Initial | None = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    prior: Prior | Ridge = DEFAULT_PRIOR,
+    features: Features | None = None,
+    allowed: Allowed | None = None,
+    rewards: Rewards | None = None,
+    payoffs: Payoffs | None = None,
+    executor: Executor | None = None,
+) -> Promise:
+    """Plan on the log, and score the result on data that the planning has not seen.
+
+    The log is dealt into ten folds, by episode where there are at least twenty. A policy planned
+    on the first k folds is scored on the next, for k from 3 to 9. The bound rests on no prior.
+
+    Args:
+        log: From `read_log`.
+        criterion: Any criterion, or your own function from a log to a `Solution`, such as a call
+            of `pdrvi_l`.
+        initial: As for `solve`. Where it is left to the logged episodes, its error counts too.
+        confidence: The share of repeated logs in which each bound holds.
+        seed: Fixes the deal. Trying seeds until the bound is high voids it.
+        executor: Where to run the folds. It does not change the result.
+
+    The other arguments are those of `fit` and `solve`.
+    """
+    require_log(log)
+    delta, timing = 1 - checks.level("confidence", confidence), check_timing(discount, horizon)
+    if criterion is None:
+        criterion = DEFAULT_CRITERION if features is None else Mean()
+    is_function = callable(criterion) and not isinstance(criterion, type)
+    knowledge = {"allowed": allowed, "rewards": rewards, "payoffs": payoffs}
+    fitting = partial(fit, prior=prior, features=features, **knowledge)  # type: ignore[arg-type]
+    planner = criterion if is_function else partial(_plan, fitting, criterion, *timing, initial)  # type: ignore[arg-type]
+    assert callable(planner)
+    solution = planner(log)
+    if not isinstance(solution, Solution) or (solution.discount, solution.horizon) != timing:
+        raise ValueError("The function must give a Solution with the same discount and horizon.")
+    layout = solution.model.layout
+    solution = replace(solution, initial=start_distribution(layout, initial))
+    log = relabel(log, layout.states, layout.actions)
+    if rewards is not None:
+        paid = solution.model.mean_reward[layout.find_choices(log.state, log.action)]
+        log = replace(log, reward=paid)
+
+    dealt = deal(log, generator(checks.whole("seed", seed, low=0)))
+    mixer = layout.extend if isinstance(layout.extend, Mixer) else None
+    is_plain = not is_function and prior == DEFAULT_PRIOR
+    scorer = Scorer(planner, is_plain, dealt, mixer, Setting.of(log, solution.initial, *timing))
+    least = _least_return(log, layout, *timing)
+    parts = scorer.score_all(executor) if dealt.units >= FEWEST_UNITS else []
+    if not parts:
+        unknown = (np.nan, np.nan, -np.inf, False, MarkovCheck(), ())
+        return Promise(solution, confidence, np.nan, least, *unknown)
+
+    scored, influences = zip(*parts, strict=True)
+    is_estimated = initial is None and log.initial is not None
+    estimate, lower, gain, gain_lower = scorer.bounds(list(influences), is_estimated, delta)
+    return Promise(
+        solution,
+        confidence,
+        estimate=max(estimate, least),
+        lower=max(lower, least),
+        logged=estimate - gain,
+        improvement=gain,
+        improvement_lower=gain_lower,
+        by_episode=dealt.by_episode,
+        markov=scorer.check_markov(log, solution.model),
+        scored=scored,
+    )
+
+
+def _plan(
+    fitting: Callable[[Log], Posterior],
+    criterion: Criterion | Planner,
+    discount: float,
+    horizon: int | None,
+    initial: Initial | None,
+    log: Log,
+) -> Solution:
+    return solve(fitting(log), criterion, discount=discount, horizon=horizon, initial=initial)
+
+
+def _least_return(log: Log, layout: Layout, discount: float, horizon: int | None) -> float:
+    """The return were every reward the lowest logged; −∞ if too few were logged to tell which."""
+    low, steps = log.reward.min(), np.inf if horizon is None else horizon
+    if log.transitions < 5 or (log.transitions < FEWEST_UNITS and low == log.reward.max()):
+        return -np.inf
+    duration = steps if discount == 1 else (1 - discount**steps) / (1 - discount)
+    least = low if low == 0 or (low > 0 and (log.next_state == END).any()) else low * duration
+    if isinstance(layout.extend, Mixer) and layout.extend.payoffs and layout.mixing is not None:
+        least = min(least, 0.0) + min(layout.mixing.payoff.min(), 0.0)
+    return float(least)
