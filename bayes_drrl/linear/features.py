@@ -70,7 +70,7 @@ class Anchors(_PerAction):
             raise ValueError("The grid is too large. Use fewer anchors, or radial_bases.")
 
     def _of_states(self, states: Array) -> tuple[Ints, Floats, int]:
-        points = _numbers(states, len(self.grids))
+        points = coordinates(states, len(self.grids))
         column, weight = np.zeros((len(points), 1), np.int64), np.ones((len(points), 1))
         for grid, position in zip(self.grids, points.T, strict=True):
             if len(grid) == 1:
@@ -99,7 +99,7 @@ class RadialBases(_PerAction):
     def _of_states(self, states: Array) -> tuple[Ints, Floats, int]:
         from scipy.spatial import KDTree
 
-        points, count = _numbers(states, self.centres.shape[1]), len(self.centres)
+        points, count = coordinates(states, self.centres.shape[1]), len(self.centres)
         ranks = np.arange(1, min(self.nearest, count) + 2)
         distance, column = KDTree(self.centres / self.scale).query(points / self.scale, ranks)
         bumps = np.exp((distance[:, :1] ** 2 - distance**2) / 2)
@@ -114,7 +114,7 @@ def one_hot(log: Log) -> OneHot:
 
 def anchors(log: Log, count: int | Sequence[int] = 10) -> Anchors:
     """`count` evenly spaced anchors over the logged range of each of the state's columns."""
-    points = _numbers(log.points)
+    points = coordinates(log.points)
     if np.ndim(count) and len(count) != points.shape[1]:  # type: ignore[arg-type]
         raise ValueError(f"count needs one number for each of the {points.shape[1]} columns.")
     counts = [checks.whole("count", each) for each in np.broadcast_to(count, points.shape[1:])]
@@ -134,7 +134,7 @@ def radial_bases(
     """
     from scipy.spatial import KDTree
 
-    random, points = np.random.default_rng(seed), _numbers(log.points)
+    random, points = np.random.default_rng(seed), coordinates(log.points)
     points = points[random.choice(log.state, min(len(log), 20_000), replace=False)]
     spread = np.where(points.std(axis=0) > 0, points.std(axis=0), 1.0)
     standard = points / spread
@@ -153,13 +153,14 @@ def radial_bases(
     )
 
 
-def _numbers(states: Array, columns: int | None = None) -> Floats:
+def coordinates(states: Array, columns: int | None = None) -> Floats:
+    """States as an (n, columns) array of finite numbers."""
     try:
         points = states.astype(np.float64).reshape(len(states), -1)
     except ValueError as error:
-        raise ValueError(f"These features need states that are numbers: {error}.") from None
+        raise ValueError(f"The states must be numbers: {error}. For labels, use one_hot.") from None
     if columns not in (None, points.shape[1]):
-        raise ValueError(f"The states have {points.shape[1]} columns; the features need {columns}.")
+        raise ValueError(f"The states have {points.shape[1]} columns; they need {columns}.")
     if not (finite := np.isfinite(points).all(axis=1)).all():
         raise ValueError(f"The state in row {np.argmin(finite)} is not finite.")
     return points

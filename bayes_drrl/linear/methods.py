@@ -6,15 +6,17 @@ from typing import TypedDict, Unpack
 
 from scipy import sparse
 
+from bayes_drrl.criteria.criterion import Criterion
 from bayes_drrl.criteria.kl import KLBall
 from bayes_drrl.data.log import Log
 from bayes_drrl.linear import penalties
 from bayes_drrl.planning.initial import Initial
 from bayes_drrl.planning.solution import Solution
-from bayes_drrl.planning.solve import solve
-from bayes_drrl.posteriors.fit import fit
-from bayes_drrl.posteriors.mixer import Features, Payoffs
-from bayes_drrl.posteriors.ridge import Pessimism, Ridge, RidgePosterior
+from bayes_drrl.planning.solve import check_timing, solve
+from bayes_drrl.posteriors.fit import require_log
+from bayes_drrl.posteriors.mixer import Design, Features, Payoffs, design
+from bayes_drrl.posteriors.ridge import Pessimism, Ridge, RidgePosterior, fit_ridge
+from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats
 
 
@@ -84,17 +86,41 @@ def _plan(
     penalty: penalties.Penalty,
     settings: Settings,
 ) -> Solution:
-    ball = KLBall(radius)
-    prior = Ridge(settings.pop("ridge", 1.0), settings.pop("by_step", False))
-    model = fit(log, prior, features, payoffs=settings.pop("payoffs", None))
-    assert isinstance(model, RidgePosterior)
+    ball, model = KLBall(checks.number("radius", radius)), regress(log, features, settings)[1]
     if doubt is not None:
-        horizon = settings.get("horizon")
-        sizes = {
-            "factors": model.layout.rows.size,
-            "episodes": max(log.transitions / (horizon or 1), 1),
-        }
-        size = penalties.schedule(penalty, horizon=horizon, radius=radius, **sizes)  # type: ignore[arg-type]
+        horizon = check_timing(settings.get("discount"), settings.get("horizon"))[1]
+        size = penalties.schedule(
+            penalty,
+            factors=model.layout.rows.size,
+            episodes=max(log.transitions / (horizon or 1), 1),
+            horizon=horizon,
+            radius=radius,
+        )
         model = replace(model, pessimism=Pessimism(doubt, size))
-    solution = solve(model, ball, **settings)  # type: ignore[misc]
-    return replace(solution, criterion=f"{name}({f'radius={radius:g}' if radius else ''})")
+    return solve_as(f"{name}({f'radius={radius:g}' if radius else ''})", model, ball, settings)
+
+
+def regress(log: Log, features: Features, settings: Settings) -> tuple[Design, RidgePosterior]:
+    """The log seen through the features, and its ridge factors."""
+    require_log(log)
+    if unknown := settings.keys() - Settings.__annotations__.keys():
+        known = checks.show_some(Settings.__annotations__)
+        raise ValueError(f"There is no setting {min(unknown)!r}. The settings are {known}.")
+    prior = Ridge(settings.get("ridge", 1.0), settings.get("by_step", False))
+    seen = design(log, features, settings.get("payoffs"))
+    return seen, fit_ridge(seen, prior)
+
+
+def solve_as(
+    name: str, model: RidgePosterior, criterion: Criterion, settings: Settings
+) -> Solution:
+    """`solve`, under the name of a method."""
+    discount, horizon = check_timing(settings.get("discount"), settings.get("horizon"))
+    tol = checks.level("tol", settings.get("tol", 1e-6))
+    if discount < 1 and (spread := model.rewards.high - model.rewards.low) > 0:
+        # tol is relative to the values, so an offset in the rewards would drown their differences.
+        share = spread / max(map(abs, model.rewards))
+        tol = min(tol, max(tol * share, 1e-13 / (1 - discount)))
+    initial = settings.get("initial")
+    solution = solve(model, criterion, discount=discount, horizon=horizon, initial=initial, tol=tol)
+    return replace(solution, criterion=name)

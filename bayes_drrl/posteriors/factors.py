@@ -1,6 +1,5 @@
 """Dirichlet latent factors: each transition came from one factor, picked by the features."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -73,7 +72,7 @@ class FactorPosterior(Posterior):
             return draw_dirichlet(rows.start, sampler.advance(sweeps), 1, random)[0]
 
         warm_up = np.array([rows.total(step(1) * probe) for _ in range(_WARM_UP)])
-        thinning = min(math.ceil(gibbs.memory(warm_up)), _MOST_THINNING)
+        thinning = min(int(gibbs.memory(warm_up)), _MOST_THINNING)
         probed = np.empty((draws, rows.size))
         for draw in range(draws):
             stored[:, draw] = drawn = step(thinning)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints
-from bayes_drrl.support.compiling import kernel
+from bayes_drrl.support.compiling import inlined, kernel
 
 
 class Links(NamedTuple):
@@ -55,10 +54,10 @@ def _reassign(links: Links, prior: Floats, prior_total: Floats, shares: Floats) 
 
 
 class Sampler:
-    """Collapsed Gibbs sampling: the factors are integrated out, and transitions move one by one.
+    """Collapsed Gibbs sampling: the factors are integrated out, and transitions move among them.
 
     Attributes:
-        concentration: Of each outcome, given the present assignment.
+        held: The number of transitions now behind each candidate.
     """
 
     def __init__(
@@ -71,44 +70,105 @@ class Sampler:
     ) -> None:
         if (links.count != np.round(links.count)).any():
             raise ValueError("Drawing latent factors needs whole counts; the log has fractions.")
-        checks.fits_in_memory("Drawing latent factors", 40 * links.count.sum(), "Use fewer rows.")
-        self.links, self.random = links, random
-        self.group = np.repeat(np.arange(len(links.count)), links.count.astype(np.int64))
-        # Start from EM: the transitions of a group are laid along its candidates' shares.
-        places = np.arange(len(self.group)) + random.random(len(links.count))[self.group]
-        found = np.searchsorted(np.cumsum(shares), places)
-        self.link = found.clip(links.start[self.group], links.start[self.group + 1] - 1)
-        self.concentration = prior + np.bincount(links.outcome[self.link], minlength=len(prior))
-        self.totals = prior_total + np.bincount(links.factor[self.link], minlength=len(prior_total))
-        self.prior = prior
+        self.links, self.prior, self.random = links, prior, random
+        # Start from EM, rounded so that each group keeps its count.
+        lengths, ends = np.diff(links.start), np.cumsum(links.count)
+        reached = np.floor(np.cumsum(shares) + np.repeat(random.random(len(ends)), lengths))
+        reached = reached.clip(np.repeat(ends - links.count, lengths), np.repeat(ends, lengths))
+        reached[links.start[1:] - 1] = ends
+        self.held = np.diff(reached, prepend=0)
+        self.counts = np.bincount(links.outcome, self.held, len(prior))
+        self.totals = prior_total + np.bincount(links.factor, self.held, len(prior_total))
 
     def advance(self, sweeps: int) -> Floats:
-        """Move every transition `sweeps` times, and give the concentrations."""
+        """Move every transition `sweeps` times, and give the concentration of each outcome."""
         for _ in range(sweeps):
-            chance = self.random.random(len(self.group))
-            _sweep(self.links, self.group, self.link, chance, self.concentration, self.totals)
-        return np.maximum(self.concentration, self.prior)  # Rounding must not eat a tiny prior.
+            _sweep(self.links, self.prior, self.held, self.counts, self.totals, self.random)
+        return self.prior + self.counts
 
 
 @kernel
 def _sweep(
-    links: Links, groups: Ints, assigned: Ints, chance: Floats, counts: Floats, totals: Floats
+    links: Links,
+    prior: Floats,
+    held: Floats,
+    counts: Floats,
+    totals: Floats,
+    random: np.random.Generator,
 ) -> None:
+    """A lone transition picks among all its candidates. Like transitions attract each other, and
+    would crawl if moved singly, so those of two candidates are shared out afresh together."""
+    start, outcome, factor, weight = links.start, links.outcome, links.factor, links.weight
     odds = np.empty(len(totals))
-    for transition, group in enumerate(groups):
-        first, last, link = links.start[group], links.start[group + 1], assigned[transition]
-        counts[links.outcome[link]] -= 1
-        totals[links.factor[link]] -= 1
-        total = 0.0
-        for link in range(first, last):
-            total += links.weight[link] * counts[links.outcome[link]] / totals[links.factor[link]]
-            odds[link - first] = total
-        link = first
-        for place in range(last - first - 1):
-            link += odds[place] < chance[transition] * total
-        assigned[transition] = link
-        counts[links.outcome[link]] += 1
-        totals[links.factor[link]] += 1
+    for group in range(len(links.count)):
+        first, last = start[group], start[group + 1]
+        if links.count[group] == 1:
+            total = 0.0
+            for link in range(first, last):
+                _hold(outcome, factor, held, counts, totals, link, 0.0)
+                mass = prior[outcome[link]] + counts[outcome[link]]
+                total += weight[link] * mass / totals[factor[link]]
+                odds[link - first] = total
+            link, target = first, random.random() * total
+            for place in range(last - first - 1):
+                link += odds[place] < target
+            _hold(outcome, factor, held, counts, totals, link, 1.0)
+            continue
+        for one in range(first, last if last - first > 2 else last - 1):
+            other = first + int(random.random() * (last - first - 1))
+            other += other >= one
+            both = held[one] + held[other]
+            _hold(outcome, factor, held, counts, totals, one, 0.0)
+            _hold(outcome, factor, held, counts, totals, other, 0.0)
+            share = _split(
+                both,
+                weight[one] / weight[other],
+                (prior[outcome[one]] + counts[outcome[one]], totals[factor[one]]),
+                (prior[outcome[other]] + counts[outcome[other]], totals[factor[other]]),
+                random,
+            )
+            _hold(outcome, factor, held, counts, totals, one, share)
+            _hold(outcome, factor, held, counts, totals, other, both - share)
+
+
+@inlined
+def _hold(
+    outcome: Ints,
+    factor: Ints,
+    held: Floats,
+    counts: Floats,
+    totals: Floats,
+    link: int,
+    amount: float,
+) -> None:
+    counts[outcome[link]] += amount - held[link]
+    totals[factor[link]] += amount - held[link]
+    held[link] = amount
+
+
+@inlined
+def _split(
+    both: float,
+    ratio: float,
+    one: tuple[float, float],
+    other: tuple[float, float],
+    random: np.random.Generator,
+) -> float:
+    """How many of `both` transitions go to one candidate, of `ratio` times the other's weight.
+
+    Each is given as the concentrations of its outcome and of its whole factor, without them. The
+    odds of 0, 1, 2, … span too many powers of ten to store, so one is kept as they stream past.
+    """
+    ratio = min(ratio, 1e100)
+    kept, odds, total, bar = 0.0, 1.0, 1.0, 1 / random.random()
+    for share in range(int(both)):
+        rest = both - share - 1
+        gain = ratio * (rest + 1) * (one[0] + share) * (other[1] + rest)
+        odds *= gain / ((share + 1) * (one[1] + share) * (other[0] + rest))
+        total += odds
+        if total > bar:
+            kept, odds, total, bar = share + 1.0, odds / total, 1.0, 1 / random.random()
+    return kept
 
 
 def memory(series: Floats) -> float:

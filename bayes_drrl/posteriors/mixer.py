@@ -16,7 +16,7 @@ from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, starts_from_lengths
 
 Features: TypeAlias = Callable[[Array, Array], Any]
-"""`features(states, actions)` gives an (n, d) array, dense or sparse, whose rows are on the simplex."""
+"""`features(states, actions)` gives an (n, d) array, dense or sparse, with rows on the simplex."""
 
 Payoffs: TypeAlias = Mapping[Hashable, Callable[[Array], Array] | float]
 """Actions that end the episode for a known payoff: a number, or a function of the states."""
@@ -126,9 +126,9 @@ def design(log: Log, features: Features, payoffs: Payoffs | None) -> Design:
     is_learnt[[code for code in labels.find(log.actions, payoffs) if code != labels.MISSING]] = (
         False
     )
-    if not is_learnt.any():
-        raise ValueError("Every logged action has a known payoff, so there is nothing to learn.")
     taught = log if is_learnt.all() else log.take(is_learnt[log.action])
+    if not len(taught):
+        raise ValueError("Every logged action has a known payoff, so there is nothing to learn.")
     actions = log.actions[is_learnt]
     if payoffs:  # They come last, so that in a tie the episode goes on.
         actions = actions.append(pd.Index(list(payoffs)))

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from scipy import sparse
 
-from bayes_drrl.data.log import END
+from bayes_drrl.data.log import END, Log
 from bayes_drrl.posteriors.layout import Choices, Layout, Mixing
 from bayes_drrl.posteriors.mixer import Design
 from bayes_drrl.posteriors.posterior import Posterior
@@ -22,7 +22,7 @@ class Ridge:
     """As the prior of `fit`: estimate the factors by ridge regression, as DRVI-L does.
 
     Args:
-        strength: λ in Λ = Σ φφᵀ + λI. The mass that it takes away goes to the lowest possible value.
+        strength: λ in Λ = Σ φφᵀ + λI. The mass that it takes away gets the lowest possible value.
         by_step: Fit each step of a finite horizon to its own transitions, and not to all.
     """
 
@@ -102,8 +102,8 @@ class RidgePosterior(Signed):
         """What the solver backs up at each step."""
         if self.by_step and (horizon is None or horizon > len(self.regressions)):
             raise ValueError(
-                f"Fitting by step needs a horizon of at most the {len(self.regressions)} steps that "
-                f"were logged. Otherwise pool the steps."
+                f"Fitting by step needs a horizon of at most the {len(self.regressions)} steps "
+                f"that were logged. Otherwise pool the steps."
             )
         if horizon is None and discount == 1:
             raise ValueError("Ridge factors need a horizon, or a discount below 1.")
@@ -171,13 +171,7 @@ def _extend(
 def fit_ridge(design: Design, prior: Ridge) -> RidgePosterior:
     """Regress on the features of the logged transitions."""
     log, weights = design.log, design.mixing.weights
-    parts: list[Ints | slice] = [slice(None)]
-    if prior.by_step:
-        if log.step is None:
-            raise ValueError("Fitting by step needs a log with an episode or a step column.")
-        order = np.argsort(log.step, kind="stable")
-        parts = list(np.split(order, np.cumsum(np.bincount(log.step))[:-1]))
-    width = weights.shape[1]
+    parts, width = regressed_parts(log, prior.by_step), weights.shape[1]
     what = f"{len(parts):,} regressions on {width:,} features"
     size = 8 * (len(parts) + 2) * width**2 + len(parts) * 8 * len(log.states)
     checks.fits_in_memory(what, size, "Use fewer features, or pool the steps.")
@@ -197,6 +191,17 @@ def fit_ridge(design: Design, prior: Ridge) -> RidgePosterior:
     regressions = [_regress(design, part, prior.strength, rewards.low) for part in parts]
     ends = bool((log.next_state == END).any())
     return RidgePosterior(layout, regressions, rewards, ends, prior.by_step)
+
+
+def regressed_parts(log: Log, by_step: bool) -> list[Ints | slice]:
+    """The transitions behind each regression."""
+    if not by_step:
+        return [slice(None)]
+    if log.step is None:
+        raise ValueError("Fitting by step needs a log with an episode or a step column.")
+    return list(
+        np.split(np.argsort(log.step, kind="stable"), np.cumsum(np.bincount(log.step))[:-1])
+    )
 
 
 def _regress(design: Design, part: Ints | slice, strength: float, lowest: float) -> Regression:

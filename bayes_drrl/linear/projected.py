@@ -1,0 +1,97 @@
+"""RTA and RAPI: take the worst case of each logged pair first, and regress it afterwards."""
+
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from bayes_drrl.criteria.criterion import Backup, Criterion, Task
+from bayes_drrl.criteria.kl import KLBall
+from bayes_drrl.criteria.mean import Mean
+from bayes_drrl.data.log import END, Log
+from bayes_drrl.data.tally import tally
+from bayes_drrl.linear.methods import Settings, regress, solve_as
+from bayes_drrl.planning.solution import Solution
+from bayes_drrl.posteriors.mixer import Design, Features
+from bayes_drrl.posteriors.posterior import Posterior
+from bayes_drrl.posteriors.ridge import RidgeStage, regressed_parts
+from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.support import checks
+from bayes_drrl.support.arrays import Floats, Ints, starts_of_runs
+
+
+def rta(log: Log, features: Features, *, radius: float, **settings: Unpack[Settings]) -> Solution:
+    """Robustify, then approximate (Tamar et al. 2014), with a KL ball around each logged pair.
+
+    A pair that was logged once has one outcome, which nature cannot move. So where states never
+    repeat, this is least-squares value iteration. The arguments are those of `drvi_l`.
+    """
+    radius = checks.number("radius", radius)
+    seen, model = regress(log, features, settings)
+    parts = zip(model.regressions, regressed_parts(seen.log, model.by_step), strict=True)
+    criterion = _EachPair(seen, {id(fitted): part for fitted, part in parts}, radius)
+    return solve_as(f"RTA(radius={radius:g})", model, criterion, settings)
+
+
+def rapi(
+    log: Log, features: Features, *, contamination: float, **settings: Unpack[Settings]
+) -> Solution:
+    """The fixed point of robust approximate policy iteration, under R-contamination.
+
+    What follows a pair is worth (1 − R)·E[V] + R·min V, with R the `contamination`. The other
+    arguments are those of `drvi_l`.
+    """
+    share = checks.number("contamination", contamination, 0, 1)
+    model = regress(log, features, settings)[1]
+    criterion = _Contaminated(share, model.ends)
+    return solve_as(f"RAPI(contamination={share:g})", model, criterion, settings)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _EachPair(Criterion):
+    design: Design
+    parts: dict[int, Ints | slice]  # The transitions behind each regression, by its identity.
+    radius: float
+
+    def backup(self, model: Posterior, task: Task) -> Backup:
+        assert isinstance(model, RidgeStage)
+        (inverse, _, reward), (low, high) = model.regression, model.following
+        log, part = self.design.log, self.parts[id(model.regression)]
+        choice = self.design.choice[part]
+        counted = tally(choice, log.next_state[part], np.zeros(len(choice)), log.count[part])
+        target = np.where(counted.next_state == END, len(log.states), counted.next_state)
+        pairs = Rows(starts_of_runs(counted.row), target.astype(np.uint32), counted.reward)
+        weights = self.design.mixing.weights[pd.unique(counted.row)]
+        visits, every, worst = (
+            pairs.total(counted.count),
+            np.arange(pairs.size),
+            np.empty(pairs.size),
+        )
+        ball = KLBall.exact(
+            replace(model.layout, rows=pairs),
+            pairs.normalised(counted.count),
+            np.full(pairs.size, self.radius),
+        )
+
+        def run(which: Ints, ahead: Floats, values: Floats) -> None:
+            ball.run(every, ahead.clip(low, high) - low, worst)
+            values[:] = reward + low + inverse @ ((visits * worst) @ weights)
+
+        return Backup(model.layout, run, np.empty(0), cost=0, monotone=False)
+
+
+@dataclass(frozen=True)
+class _Contaminated(Criterion):
+    share: float
+    ends: bool
+
+    def backup(self, model: Posterior, task: Task) -> Backup:
+        assert isinstance(model, RidgeStage)
+        plain, reached = Mean().backup(model, task), model.layout.end + self.ends
+
+        def run(which: Ints, ahead: Floats, values: Floats) -> None:
+            ahead = ahead.clip(*model.following)
+            plain.run(which, (1 - self.share) * ahead + self.share * ahead[:reached].min(), values)
+
+        return replace(plain, run=run)
