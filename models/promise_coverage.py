@@ -1,6 +1,6 @@
 """How often does the validated promise hold on the system that made the log?
 
-    python models/coverage.py [--logs N] [SCENARIO ...]
+    python models/promise_coverage.py [--logs N] [SCENARIO ...]
 
 To try your own system, call `study` with a `Scenario` that holds your simulator.
 """
