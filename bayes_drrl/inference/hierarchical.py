@@ -26,6 +26,7 @@ from bayes_drrl.support.arrays import Floats, Ints, elements, owners, starts_of_
 Pool: TypeAlias = Literal["actions", "states"] | Callable[[Hashable, Hashable], Hashable]
 
 STRENGTH_MEDIAN, STRENGTH_LOG_SD = 10.0, 1.5
+_STRONGEST = 1e7  # Far beyond the prior; further out, rounding in gammaln makes false modes.
 _STREAM = 3
 
 
@@ -112,6 +113,7 @@ class Hierarchical(PymcModel):
         from pytensor.tensor import gammaln
 
         strength = pm.LogNormal("strength", np.log(STRENGTH_MEDIAN), STRENGTH_LOG_SD)
+        pm.Potential("limit", pm.math.switch(strength < _STRONGEST, 0.0, -np.inf))
         guess = 1.0 + np.bincount(self._cell_entry, self._cell_count, self._law_start[-1])
         shared = dirichlet_rows("shared", self._law_start, np.ones(len(guess)), guess)
         # The Dirichlet-multinomial likelihood, in which only the cells that were logged appear.

@@ -5,6 +5,7 @@ import xarray as xr
 from scipy import stats
 
 import bayes_drrl as bd
+from bayes_drrl.domains import machine_replacement
 from bayes_drrl.domains.simulate import simulate_counts
 from bayes_drrl.inference import Hierarchical, MixingError, log_score
 
@@ -42,6 +43,13 @@ def test_simulation_based_calibration():
     below = rows[:, 0, 1] > posterior.probability[outcomes.index].T
     assert stats.kstest(below.mean(axis=0), "uniform").pvalue > 0.001
     assert 0.001 < (trace.posterior["strength"] < strength).mean() < 0.999
+
+
+def test_rounding_makes_no_mode_at_a_huge_strength():
+    model = Hierarchical(simulate_counts(machine_replacement.model(), 20)).pymc
+    density, point = model.compile_logp(mode="FAST_COMPILE"), model.initial_point()
+    found = [density(point | {"strength_log__": np.array(s)}) for s in np.arange(10.0, 60)]
+    assert max(found) == found[0]
 
 
 def with_laws(model, shared, strength=4.0):
