@@ -17,7 +17,8 @@ _PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 def plain(column: pd.Series, trim: bool) -> pd.Series:
     """The column in one of the few types, with empty text as null."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        distinct = plain(pd.Series(column.cat.categories), trim).convert_dtypes()
+        distinct = plain(pd.Series(column.cat.categories), trim)
+        distinct = distinct if distinct.dtype == TEXT else distinct.convert_dtypes()
         cells = distinct.array.take(column.cat.codes.to_numpy(), allow_fill=True)
         column = pd.Series(cells, column.index, name=column.name)
     if column.dtype == object and pd.api.types.infer_dtype(column) in ("integer", "floating"):

@@ -13,24 +13,26 @@ _GROUP = r"[1-9][0-9]{0,2}"
 def read_numbers(cells: pa.Array, commas_expected: bool = False) -> tuple[Floats, Flags]:
     """The value of each cell, or NaN; and the cells that the column leaves open, such as 1,234.
 
-    A column keeps to one decimal mark, so a single 0,5 settles all its cells. Unless
+    A column keeps to one decimal mark, so one clear cell can settle the others. Unless
     `commas_expected`, a point is a decimal point in a column that has no comma.
     """
-    settled = np.zeros(len(cells), bool)
     if not commas_expected:
         try:
-            return _floats(cells), settled
+            return _floats(cells), np.zeros(len(cells), bool)
         except pa.ArrowInvalid:
             pass
     cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
     by_point, by_comma = _with_marks(cells, ".", ","), _with_marks(cells, ",", ".")
     only_point = (np.isnan(by_comma) & ~np.isnan(by_point)).sum()
     only_comma = (np.isnan(by_point) & ~np.isnan(by_comma)).sum()
-    if only_comma > only_point:
-        return by_comma, settled
-    if only_point or not (commas_expected or matches(cells, ".*,.*").any()):
-        return by_point, settled
-    return by_point, np.abs(by_point - by_comma) > 0
+    differ = (by_point < by_comma) | (by_point > by_comma)  # Neither is NaN.
+    if not (only_point or only_comma):
+        return by_point, differ & (commas_expected or matches(cells, ".*,.*").any())
+    has_commas = only_comma > only_point
+    # Against the file's own habit, a stray 0,5 is too little to turn 1.234 into 1234.
+    is_clear = has_commas == commas_expected or matches(cells, ".*[.,].*[.,].*").any()
+    grouped = matches(cells, r".*\..*" if has_commas else ".*,.*")
+    return by_comma if has_commas else by_point, differ & grouped & (not is_clear)
 
 
 def _with_marks(cells: pa.Array, decimal: str, thousands: str) -> Floats:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayes_drrl.data.cells import as_text, matches, plain
 from bayes_drrl.data.episodes import read_steps
@@ -128,7 +129,7 @@ def _episodes(table: Table, roles: Roles) -> Ints:
     texts = as_text(names)
     keys = pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False).view(np.int64)
     is_whole = matches(texts, PLAIN_WHOLE)
-    keys[is_whole] = texts.filter(is_whole).cast("int64").to_numpy()
+    keys[is_whole] = texts.filter(pa.array(is_whole)).cast("int64").to_numpy()
     return keys[code]
 
 

@@ -176,6 +176,7 @@ def test_one_clear_cell_settles_the_decimal_mark(tmp_path, cells, separator, val
         (["5", "1,234"], ",", "row 3: reward is '1,234'. Its mark may set off decimals or thou"),
         (["5", "1.234"], ";", "row 3: reward is '1.234'. Its mark"),
         (["0.5", "0,5"], ";", "row 3: reward is '0,5'.*one decimal mark"),
+        (["0,5", "1.234"], ",", "row 3: reward is '1.234'. Its mark"),
         (["1_000"], ",", "finite number"),
     ],
 )
