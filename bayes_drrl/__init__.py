@@ -1,5 +1,6 @@
 """Choose a policy from a log of past decisions, and learn what it can be trusted to earn."""
 
+from bayes_drrl import ecosystem, inference
 from bayes_drrl.assessment import theory
 from bayes_drrl.assessment.compare import compare
 from bayes_drrl.assessment.evaluate import evaluate
@@ -22,7 +23,8 @@ from bayes_drrl.criteria.var import VaR
 from bayes_drrl.criteria.worst_case import WorstCase
 from bayes_drrl.data.log import Log
 from bayes_drrl.data.read_log import read_log
-from bayes_drrl.linear import features
+from bayes_drrl.data.summarise_log import summarise_log
+from bayes_drrl.linear import baselines, features
 from bayes_drrl.linear.methods import drvi_l, pdrvi_l, pevi
 from bayes_drrl.planning.iteration import ConvergenceError
 from bayes_drrl.planning.solution import Solution
@@ -62,17 +64,21 @@ __all__ = [
     "Symmetric",
     "VaR",
     "WorstCase",
+    "baselines",
     "clairvoyant",
     "compare",
     "drvi_l",
+    "ecosystem",
     "evaluate",
     "features",
     "fit",
+    "inference",
     "pdrvi_l",
     "pevi",
     "read_log",
     "read_mdp",
     "solve",
+    "summarise_log",
     "theory",
     "validate",
 ]

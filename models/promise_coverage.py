@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -137,7 +138,7 @@ def put(seed: int) -> tuple[bd.Log, Callable]:
     return put_option.log(1000, seed), partial(true_return, put_option.model())
 
 
-def scenarios() -> dict[str, Scenario]:
+def scenarios(with_sepsis: bool = False) -> dict[str, Scenario]:
     usual = {"discount": 0.9}
     found = {
         "tiny": Scenario(partial(counted, tiny, 5), usual),
@@ -154,14 +155,14 @@ def scenarios() -> dict[str, Scenario]:
         found[name] = Scenario(logs, {"discount": domain.DISCOUNT})
     linear = {"features": put_option.features(), "payoffs": put_option.PAYOFFS}
     found["put-option"] = Scenario(put, {"horizon": put_option.HORIZON, **linear})
-    for size in (0.1, 1, 10):
+    for size in (0.1, 1, 10) if with_sepsis else ():
         settings = {"discount": 1, "initial": icu_sepsis.initial()}
         found[f"sepsis-{size}"] = Scenario(partial(sepsis, size), settings, logs=100)
     return found
 
 
 if __name__ == "__main__":
-    known = scenarios()
+    known = scenarios(with_sepsis=find_spec("icu_sepsis") is not None)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(known))
     parser.add_argument("--logs", type=int)

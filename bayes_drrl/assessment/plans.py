@@ -128,7 +128,7 @@ def _as_table(policy: Policy, layout: Layout) -> PolicyTable:
             f"The policy has the shape {grid.shape}. Give one action a state, {shape[:1]}, or "
             f"(state, action) probabilities, {shape}."
         )
-    return read_policy(policy, layout.states)
+    return read_policy(policy, layout.states, layout.actions)
 
 
 def _of_grid(states: pd.Index, actions: Array) -> PolicyTable:

@@ -17,7 +17,7 @@ from bayes_drrl.assessment.plans import Plan, as_plan
 from bayes_drrl.data.log import Log
 from bayes_drrl.planning.episodic import EndlessError
 from bayes_drrl.planning.solution import Solution
-from bayes_drrl.posteriors.fit import fit
+from bayes_drrl.posteriors.fit import refit
 from bayes_drrl.posteriors.mixer import Mixer
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.support.arrays import Array, Ints
@@ -79,14 +79,14 @@ class Scorer:
         self, influences: list[Influence], start_is_estimated: bool, delta: float
     ) -> tuple[float, float]:
         dealt, log = self.dealt, self.dealt.log
-        is_first = (log.step == 0) & start_is_estimated
-        starts = log.count[is_first].sum()
+        starts = log.start_counts if start_is_estimated else None
         scores, counts, worst = [], [], []
         for fold, (value, effect, least, *_) in zip(_SCORED, influences, strict=True):
             lines, level = self._lines(fold), self.setting.initial @ value
-            if start_is_estimated and dealt.by_episode:
-                effect = effect + is_first[lines] * (value[log.state[lines]] - level) / starts
-                least = min(least, (value.min() - level) / starts)
+            if starts is not None and dealt.by_episode and log.step is not None:
+                is_first = log.step[lines] == 0
+                effect = effect + is_first * (value[log.state[lines]] - level) / starts.sum()
+                least = min(least, (value.min() - level) / starts.sum())
             score, count = dealt.per_unit(lines, effect)
             scores.append(level + score)
             counts.append(count)
@@ -95,10 +95,10 @@ class Scorer:
         score, count = np.concatenate(scores), np.concatenate(counts)
         estimate = float(np.average(score, weights=count))
         forfeit = float(np.mean([each.forfeit for each in influences]))
-        if not start_is_estimated or dealt.by_episode:
+        if starts is None or dealt.by_episode:
             return estimate, lower_bound(score, count, np.mean(worst), delta) - forfeit
         value = np.mean([each.value for each in influences], axis=0)
-        start = lower_bound(value[log.state[is_first]], log.count[is_first], value.min(), delta / 2)
+        start = lower_bound(value[starts > 0], starts[starts > 0], value.min(), delta / 2)
         shortfall = self.setting.initial @ value - start
         return estimate, lower_bound(score, count, np.mean(worst), delta / 2) - shortfall - forfeit
 
@@ -119,7 +119,7 @@ class Scorer:
 
     def _plain_model(self, seen: Log, solution: Solution) -> Posterior:
         if self.mixer is not None:
-            return fit(seen, features=self.mixer.features, payoffs=self.mixer.payoffs)
+            return refit(seen, features=self.mixer.features, payoffs=self.mixer.payoffs)
         # An action that the policy takes with no evidence must be valued as the unseen outcome.
         layout, allowed = solution.model.layout, {}
         chosen = np.unique(solution.choices)
@@ -127,14 +127,14 @@ class Scorer:
         states, actions = layout.choice_state[chosen], layout.choices.action[chosen]
         for state, action in zip(layout.states[states], layout.actions[actions], strict=True):
             allowed.setdefault(state, []).append(action)
-        return fit(seen, allowed=allowed)
+        return refit(seen, allowed=allowed)
 
     @cached_property
     def _logged(self) -> Influence:
         """The logged policy as a chain with one action. It chose nothing, so it uses every fold."""
         log = self.dealt.log
         log = replace(log, actions=pd.Index([0]), action=np.zeros_like(log.action))
-        model = fit(log, features=None if self.mixer is None else partial(_blend, self.mixer))
+        model = refit(log, features=None if self.mixer is None else partial(_blend, self.mixer))
         plan = Plan.of_choices(model.layout, model.layout.choices.start[None, :-1])
         return influence(model, plan, log, np.arange(len(log)), 1.0, self.setting)
 

@@ -15,13 +15,13 @@ from bayes_drrl.assessment.promise import Promise
 from bayes_drrl.assessment.scoring import Scorer
 from bayes_drrl.criteria.criterion import Criterion
 from bayes_drrl.criteria.mean import Mean
-from bayes_drrl.criteria.var import VaR
 from bayes_drrl.data.log import END, Log
+from bayes_drrl.data.measurements import refuse_measurements
 from bayes_drrl.data.tally import relabel
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import Planner, check_timing, solve
-from bayes_drrl.posteriors.fit import DEFAULT_PRIOR, fit, require_log
+from bayes_drrl.posteriors.fit import DEFAULT_PRIOR, refit, require_log
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.mixer import Features, Mixer, Payoffs
 from bayes_drrl.posteriors.posterior import Posterior, generator
@@ -31,8 +31,6 @@ from bayes_drrl.posteriors.tabular import Allowed, Rewards
 from bayes_drrl.support import checks
 
 Method: TypeAlias = Criterion | Planner | Callable[[Log], Solution]
-
-DEFAULT_CRITERION = VaR(alpha=0.3)
 
 
 def validate(
@@ -59,7 +57,8 @@ def validate(
     Args:
         log: From `read_log`.
         criterion: Any criterion, or your own function from a log to a `Solution`, such as a call
-            of `pdrvi_l`.
+            of `pdrvi_l`. By default `Mean()`: under the cautious prior, it gave the best true
+            returns across the benchmark domains.
         initial: As for `solve`. Where it is left to the logged episodes, its error counts too.
         confidence: The share of repeated logs in which each bound holds.
         seed: Fixes the deal. Trying seeds until the bound is high voids it.
@@ -67,13 +66,14 @@ def validate(
 
     The other arguments are those of `fit` and `solve`.
     """
-    require_log(log)
-    delta, timing = 1 - checks.level("confidence", confidence), check_timing(discount, horizon)
-    if criterion is None:
-        criterion = DEFAULT_CRITERION if features is None else Mean()
+    criterion = Mean() if criterion is None else criterion
     is_function = callable(criterion) and not isinstance(criterion, type)
+    require_log(log)
+    if features is None and not is_function:
+        refuse_measurements(log)
+    delta, timing = 1 - checks.level("confidence", confidence), check_timing(discount, horizon)
     knowledge = {"allowed": allowed, "rewards": rewards, "payoffs": payoffs}
-    fitting = partial(fit, prior=prior, features=features, **knowledge)  # type: ignore[arg-type]
+    fitting = partial(refit, prior=prior, features=features, **knowledge)  # type: ignore[arg-type]
     planner = criterion if is_function else partial(_plan, fitting, criterion, *timing, initial)  # type: ignore[arg-type]
     assert callable(planner)
     solution = planner(log)

@@ -63,5 +63,6 @@ class Extrapolated(Discounted):
 
     def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
         moves, changes = (np.diff(series, axis=0) for series in zip(*self.history, strict=True))
-        weights = np.linalg.lstsq(changes @ changes.T, changes @ residual, rcond=1e-12)[0]
+        changes /= distance
+        weights = np.linalg.lstsq(changes @ changes.T, changes @ residual / distance, 1e-12)[0]
         return residual - weights @ moves

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_drrl.planning.bellman import Bellman
 from bayes_drrl.planning.chain import ALMOST_ONE, Chain, Loops
-from bayes_drrl.planning.iteration import Estimate
+from bayes_drrl.planning.iteration import ConvergenceError, Estimate
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support.arrays import Flags, Floats
@@ -49,7 +49,13 @@ class Episodic:
         margin = 2 * (distance if is_exact else max(distance, ample)) * steps
         leak = (1 - ALMOST_ONE) * scale * steps.max()
         error = margin.max() + leak + np.abs(swept[resting]).max(initial=0)
-        is_ample = is_exact or distance < 0.01 * ample
+        if is_exact and leak > self.tol * scale:
+            raise ConvergenceError(
+                f"Episodes last up to {steps.max():.3g} steps, which is too long to guarantee "
+                f"tol={self.tol:g} without a discount. Raise tol, or use a discount below 1."
+            )
+        # A false fixed point on a free loop moves by just the leak, so that must not pass.
+        is_ample = is_exact or distance < min(0.01 * ample, 0.1 * (1 - ALMOST_ONE) * scale)
         if is_ample or error > self.tol * scale or self._brackets(value, margin, scale):
             return Estimate(swept, error)
         return Estimate(swept, np.inf)

@@ -1,6 +1,5 @@
 """The start distribution."""
 
-import os
 from collections.abc import Hashable, Mapping
 from typing import TypeAlias
 
@@ -9,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_drrl.data import labels
-from bayes_drrl.data.files import Source
+from bayes_drrl.data.files import Source, is_source
 from bayes_drrl.data.policy_table import read_initial
 from bayes_drrl.posteriors.from_arrays import as_distribution
 from bayes_drrl.posteriors.layout import Layout
@@ -23,7 +22,7 @@ def start_distribution(layout: Layout, initial: Initial | None) -> Floats:
     count = len(layout.states)
     if initial is None:
         return np.full(count, 1 / count) if layout.initial is None else layout.initial
-    if isinstance(initial, str | os.PathLike | pd.DataFrame):
+    if is_source(initial):
         initial = read_initial(initial, layout.states)
     if isinstance(initial, Mapping):
         named = pd.Index(list(initial), tupleize_cols=False)

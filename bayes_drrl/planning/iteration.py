@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayes_drrl.planning.bellman import Bellman
+from bayes_drrl.planning.chain import ALMOST_ONE
 from bayes_drrl.support import progress
 from bayes_drrl.support.arrays import Floats
 
@@ -71,7 +72,8 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
             value, plain, idle = swept, plain - 1, 0
         elif idle > (patience if trusting else 2) or not np.isfinite(distance):
             setbacks = setbacks + 1 if best > 0.9 * best_at_setback else 0
-            if setbacks > 1 and best < 1e-9 * np.abs(best_swept).max():
+            is_noise = bellman.discount < ALMOST_ONE and best < 1e-9 * np.abs(best_swept).max()
+            if setbacks > 1 and is_noise:
                 raise ConvergenceError(
                     f"Rounding keeps the values moving by {best:.3g}, which is too much to "
                     f"guarantee tol={tol:g}. Raise tol, or lower the discount."

@@ -1,6 +1,7 @@
 """From a log to a posterior."""
 
 from bayes_drrl.data.log import Log
+from bayes_drrl.data.measurements import refuse_measurements
 from bayes_drrl.posteriors.factors import fit_factors
 from bayes_drrl.posteriors.mixer import Features, Payoffs, design
 from bayes_drrl.posteriors.posterior import Posterior
@@ -34,6 +35,21 @@ def fit(
             {"exercise": function of the states}. They need not have been logged.
     """
     require_log(log)
+    if features is None:
+        refuse_measurements(log)
+    return refit(log, prior, features, allowed=allowed, rewards=rewards, payoffs=payoffs)
+
+
+def refit(
+    log: Log,
+    prior: Prior | Ridge = DEFAULT_PRIOR,
+    features: Features | None = None,
+    *,
+    allowed: Allowed | None = None,
+    rewards: Rewards | None = None,
+    payoffs: Payoffs | None = None,
+) -> Posterior:
+    """`fit`, for a part of a log that has passed its checks, however thin that part is."""
     if not isinstance(prior, Prior | Ridge):
         raise ValueError(
             f"prior must be Cautious, Symmetric, Concentrations or Ridge, not {prior!r}."

@@ -91,7 +91,8 @@ class Layout:
     @cached_property
     def can_end(self) -> bool:
         """Whether an episode can end anywhere."""
-        return self.mixing is not None or bool((self.rows.next_state == self.end).any())
+        has_payoff = self.mixing is not None and not np.diff(self.mixing.weights.indptr).all()
+        return has_payoff or bool((self.rows.next_state == self.end).any())
 
     @cached_property
     def choice_state(self) -> Ints:

@@ -98,7 +98,7 @@ def fit_tabular(
         initial=log.initial,
         evidence=rows.total(outcomes.counts).round(6),
     )
-    episodes = 0.0 if log.initial is None else float(log.count[log.step == 0].sum())
+    episodes = 0.0 if log.start_counts is None else float(log.start_counts.sum())
     return DirichletPosterior(layout, outcomes.concentration, outcomes.counts, episodes=episodes)
 
 

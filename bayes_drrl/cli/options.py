@@ -1,0 +1,138 @@
+"""The options that several commands share."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import bayes_drrl as bd
+from bayes_drrl.posteriors.mixer import Features
+from bayes_drrl.support.extras import optional
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+
+
+def _column(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Columns of the log", metavar="NAME")
+
+
+def _model(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Model")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the log is, and which column is which."""
+
+    log: Annotated[Path, Argument(help="CSV, Parquet, Excel or JSON Lines.", metavar="LOG")]
+    state: Annotated[list[str] | None, _column("Repeat it for a state of several columns.")] = None
+    action: Annotated[str, _column("The action taken.")] = "action"
+    reward: Annotated[str, _column("What it paid.")] = "reward"
+    next_state: Annotated[list[str] | None, _column("Not needed given --episode.")] = None
+    terminated: Annotated[str, _column("True where the episode ended.")] = "terminated"
+    truncated: Annotated[str, _column("True where only the record ends.")] = "truncated"
+    episode: Annotated[str, _column("The patient, machine or run.")] = "episode"
+    step: Annotated[str, _column("Orders the rows of an episode.")] = "step"
+    count: Annotated[str, _column("How often the row happened.")] = "count"
+    verbatim: Annotated[
+        bool, Option("--verbatim", help="Keep apart labels that differ only in case or spacing.")
+    ] = False
+    summarise: Annotated[
+        bool, Option("--summarise", help="Count a file or folder in chunks, to save memory.")
+    ] = False
+
+    def read(self) -> bd.Log:
+        columns = {name: value for name, value in asdict(self).items() if value is not None}
+        reader = bd.summarise_log if columns.pop("summarise") or self.log.is_dir() else bd.read_log
+        return reader(columns.pop("log"), **columns)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is to be maximised, and in what model."""
+
+    discount: Annotated[float | None, Option(help="In [0, 1]; 1 where episodes end.")] = None
+    horizon: Annotated[int | None, Option(help="The number of steps, if it is finite.")] = None
+    initial: Annotated[
+        Path | None, Option(help="A table of state and probability: where episodes start.")
+    ] = None
+    confidence: Annotated[float, Option(help="Of every bound.")] = 0.95
+    seed: Annotated[int, Option(help="Fixes all that is random.")] = 0
+    pseudo_count: Annotated[float, _model("Of each row's unseen, worst outcome.")] = 0.25
+    features: Annotated[
+        Literal["anchors", "radial"] | None, _model("For states that are measurements.")
+    ] = None
+    feature_count: Annotated[
+        int | None, _model("Anchors for each column (10), or radial bases (128).")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(help="The address of a Dask scheduler to run on.", metavar="ADDRESS")
+    ] = None
+
+    @property
+    def timing(self) -> dict[str, Any]:
+        return {"discount": self.discount, "horizon": self.horizon, "initial": self.initial}
+
+    def model(self, log: bd.Log) -> dict[str, Any]:
+        """The arguments of `fit`."""
+        count: dict[str, Any] = {} if self.feature_count is None else {"count": self.feature_count}
+        features: Features | None = None
+        if self.features == "anchors":
+            features = bd.features.anchors(log, **count)
+        elif self.features == "radial":
+            features = bd.features.radial_bases(log, seed=self.seed, **count)
+        elif count:
+            raise ValueError("--feature-count needs --features.")
+        return {"prior": bd.Cautious(self.pseudo_count), "features": features}
+
+    @contextmanager
+    def executor(self) -> Iterator[Executor | None]:
+        if self.scheduler is None:
+            yield None
+            return
+        with optional("distributed", "dask").Client(self.scheduler, timeout=10) as client:
+            yield client.get_executor(pure=False)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options, whose fields Typer sees one by one."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: (parameter.annotation, inspect.signature(parameter.annotation).parameters)
+        for name, parameter in own.items()
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
+    }
+    flat = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (groups[name][1].values() if name in groups else [own[name]])
+    ]
+
+    @wraps(command)
+    def regrouped(**given: Any) -> None:
+        for name, (group, members) in groups.items():
+            given[name] = group(**{member: given.pop(member) for member in members})
+        command(**given)
+
+    regrouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    regrouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return regrouped
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Before any work: every output can be written, and none would replace another file in use."""
+    taken = [path for path in inputs if path is not None]
+    for path in filter(None, outputs):
+        for other in taken:
+            is_linked = path.exists() and other.exists() and path.samefile(other)
+            if is_linked or path.resolve().is_relative_to(other.resolve()):
+                raise ValueError(f"Writing {path} would change {other}. Choose another path.")
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise ValueError(f"Cannot write {path}: give a file name, in a folder that exists.")
+        taken.append(path)
