@@ -24,6 +24,8 @@ from bayes_drrl.support.arrays import Array, Ints
 from bayes_drrl.support.executors import spread
 
 _SCORED = range(3, FOLDS)
+# Some of the allowed chance of failure is kept back for the estimate's second-order error.
+_SPENT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Scorer:
         self, influences: list[Influence], start_is_estimated: bool, delta: float
     ) -> tuple[float, float, float, float]:
         """The estimate and lower bound of the return, then those of the gain."""
-        logged = self._logged
+        logged, delta = self._logged, _SPENT * delta
         gains = [
             Influence(
                 own.value - logged.value,
