@@ -97,6 +97,11 @@ def _of_file(path: Path, keys: Collection[str], rows: float) -> Iterator[Sheet]:
         dialect, stream = find_dialect(text[:HEAD_BYTES], keys), pa.BufferReader(text.encode())
         del text
         yield from read_delimited(stream, dialect, keys, path.name, rows)
+    elif path.suffix.lower() in (".xz", ".zip") or not path.is_file():
+        # Arrow would read ahead through a Python object, and can then hang when Python exits.
+        raise ValueError(
+            f"{path.name} cannot be read in chunks. Save it as a plain file, or as .gz or .zst."
+        )
     else:
         with _open(path) as stream:
             # The head may end within a character, which this decoder holds back.

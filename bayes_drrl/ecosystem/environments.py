@@ -1,7 +1,7 @@
 """Act in Gymnasium environments: to try a solution, or to collect a log."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -12,10 +12,18 @@ from bayes_drrl.ecosystem.observations import as_state
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.posteriors.posterior import generator
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Floats
+from bayes_drrl.support.arrays import Array, Floats
 from bayes_drrl.support.extras import optional
 
-Actor: TypeAlias = Solution | Callable[[Any], int] | None
+
+@runtime_checkable
+class Acting(Protocol):
+    """Anything that acts as a `Solution` does."""
+
+    def act(self, states: Any, step: int = 0) -> Array: ...
+
+
+Actor: TypeAlias = Acting | Callable[[Any], int] | None
 Fallback: TypeAlias = Literal["raise", "random"]
 
 _RANDOM = object()
@@ -31,7 +39,7 @@ class _Step(NamedTuple):
     terminated: bool
 
 
-def as_policy(solution: Solution) -> Callable[..., int]:
+def as_policy(solution: Acting) -> Callable[..., int]:
     """`policy(observation, step=0)`, whose result goes into `env.step`."""
     choose = _chooser(solution, "raise")
     return lambda observation, step=0: choose([observation], step)[0]
@@ -51,8 +59,8 @@ def roll_out(
     """The return of each of `episodes` episodes in a Gymnasium environment.
 
     Args:
-        policy: A solution; a function from an observation to an action; or None, for random
-            actions. A solution with a horizon stops there.
+        policy: A solution, or anything else with its `act`; a function from an observation to an
+            action; or None, for random actions. A solution with a horizon stops there.
         env: An environment with discrete actions. A list of copies gives the same returns
             sooner, because a solution then acts in all of them at once.
         episodes: How many to run.
@@ -163,23 +171,23 @@ def _chooser(policy: Actor, fallback: Fallback) -> Callable[[Sequence[Any], int]
         raise ValueError(f'fallback must be "raise" or "random", not {fallback!r}.')
     if policy is None:
         return lambda observations, step: [_RANDOM] * len(observations)
-    if not isinstance(policy, Solution):
+    if not isinstance(policy, Acting):
         if not callable(policy):
             raise ValueError("policy must be a Solution, a function of the observation, or None.")
         return lambda observations, step: [policy(observation) for observation in observations]
     looked_up: dict[tuple[Hashable, int], Any] = {}
 
-    def look_up(state: Hashable, step: int) -> Any:
-        key = (state, 0 if policy.horizon is None else step)
+    def look_up(solution: Solution, state: Hashable, step: int) -> Any:
+        key = (state, 0 if solution.horizon is None else step)
         if key not in looked_up:
-            known = labels.find(policy.model.states, [state])[0] != labels.MISSING
-            looked_up[key] = policy.act([state], step).tolist()[0] if known else None
+            known = labels.find(solution.model.states, [state])[0] != labels.MISSING
+            looked_up[key] = solution.act([state], step).tolist()[0] if known else None
         return looked_up[key]
 
     def choose(observations: Sequence[Any], step: int) -> list[Any]:
         states = [as_state(observation) for observation in observations]
-        if policy.model.layout.extend is None:
-            actions = [look_up(state, step) for state in states]
+        if isinstance(policy, Solution) and policy.model.layout.extend is None:
+            actions = [look_up(policy, state, step) for state in states]
         else:
             actions = policy.act(np.array(states), step).tolist()
         if fallback == "raise" and None in actions:

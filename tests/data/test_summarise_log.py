@@ -130,5 +130,7 @@ def test_bad_calls(tmp_path):
         summarise_log(tmp_path, stat="x")
     with pytest.raises(ValueError, match="is empty"):
         summarise_log(saved(tmp_path, "state,action\n"))
+    with pytest.raises(ValueError, match="cannot be read in chunks"):
+        summarise_log(saved(tmp_path, "", "a.csv.xz"))
     with pytest.raises(ValueError, match="must be UTF-8"):
         summarise_log(saved(tmp_path, "state,action\né,a\n".encode("cp1252")))

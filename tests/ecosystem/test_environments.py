@@ -4,6 +4,7 @@ import pytest
 
 import bayes_drrl as bd
 from bayes_drrl.ecosystem import as_policy, collect, from_gymnasium, roll_out
+from bayes_drrl.linear.features import anchors
 
 
 def lake(**options):
@@ -61,6 +62,23 @@ def test_a_solution_acts_on_tuples():
     assert solution.model.states.nlevels == 3
     learnt = roll_out(solution, env, episodes=1000, fallback="random").mean()
     assert learnt > roll_out(None, env, episodes=1000).mean() + 0.1
+
+
+def test_a_feature_model_acts_in_states_that_were_never_logged():
+    envs = [gymnasium.make("CartPole-v1") for _ in range(10)]
+    log = collect(envs, episodes=200)
+    solution = best(bd.fit(log, features=anchors(log, [2, 2, 6, 6])), discount=0.95)
+    assert roll_out(solution, envs, episodes=10).mean() > 2 * roll_out(None, envs).mean()
+
+
+def test_anything_with_act_is_asked_for_all_copies_at_once():
+    class Leaning:
+        def act(self, states, step=0):
+            return (states[:, 3] > 0).astype(int)
+
+    envs = [gymnasium.make("CartPole-v1") for _ in range(3)]
+    one_by_one = roll_out(lambda seen: int(seen[3] > 0), envs, episodes=3)
+    assert roll_out(Leaning(), envs, episodes=3).tolist() == one_by_one.tolist()
 
 
 def test_observations_are_copied_from_an_environment_that_reuses_them():
