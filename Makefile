@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= test,lint
+EXTRAS ?= test,lint,tutorials
 
-.PHONY: demo test lint install
+.PHONY: demo test lint tutorials clean install
 
 demo: install
 	$(VENV)/bin/bayes-drrl demo
@@ -15,6 +15,12 @@ lint: install
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+tutorials: install
+	$(VENV)/bin/python tutorials/run.py
+
+clean:
+	find bayes_drrl -name '*.nb[ic]' -delete
 
 install: $(VENV)/installed
 

@@ -36,6 +36,9 @@ from bayes_drrl.posteriors.priors import Cautious, Concentrations, Symmetric
 from bayes_drrl.posteriors.read_mdp import read_mdp
 from bayes_drrl.posteriors.ridge import Ridge
 from bayes_drrl.posteriors.sampled import SampledPosterior
+from bayes_drrl.report import plots
+from bayes_drrl.report.page import write_report
+from bayes_drrl.storage import load, save
 
 __all__ = [
     "MDP",
@@ -73,12 +76,16 @@ __all__ = [
     "features",
     "fit",
     "inference",
+    "load",
     "pdrvi_l",
     "pevi",
+    "plots",
     "read_log",
     "read_mdp",
+    "save",
     "solve",
     "summarise_log",
     "theory",
     "validate",
+    "write_report",
 ]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Constraints: TypeAlias = "Sequence[cp.Constraint]"
 Definition: TypeAlias = "Callable[[cp.Expression, int, slice], Constraints]"
 
+IN_THE_SET = "A lower bound on the return in every model whose rows lie in the set."
+
 _ROWS_A_BATCH = 32
 # Clarabel aims at the first tolerances, and calls an answer that meets the second "inaccurate".
 _TOLERANCES = {
@@ -86,7 +88,7 @@ class ConvexSet(Criterion):
 
     @property
     def meaning(self) -> str:
-        return "A lower bound on the return in every model whose rows lie in the set."
+        return IN_THE_SET
 
     def __repr__(self) -> str:
         return f"ConvexSet({getattr(self.constraints, '__name__', '…')})"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_drrl.criteria.convex import Constraints, cvxpy_backup
+from bayes_drrl.criteria.convex import IN_THE_SET, Constraints, cvxpy_backup
 from bayes_drrl.criteria.criterion import Backup, Criterion, Task
 from bayes_drrl.posteriors.layout import Layout, PerRow
 from bayes_drrl.posteriors.posterior import Posterior
@@ -16,8 +16,6 @@ from bayes_drrl.support.arrays import Floats, owners
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-IN_THE_SET = "A lower bound on the return in every model whose rows lie in the set."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
