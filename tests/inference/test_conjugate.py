@@ -50,3 +50,16 @@ def test_rows_agree_with_the_dirichlet_posterior(trace, criterion):
     ]
     assert found.objective == pytest.approx(wanted.objective, abs=4.5 * np.std(repeats))
     assert list(found.policy.state) == ["low", "high"]
+
+
+def test_var_promises_more_than_the_regions_and_keeps_its_promise(trace):
+    posterior = bd.SampledPosterior.from_parameters(trace, inventory.model)
+    planning, held_out = posterior.split(0.85)
+    criteria = {"VaR": bd.VaR(0.6), "kl": bd.CredibleRegion("kl", 0.6)} | {
+        f"{shape} {weighted}": bd.CredibleRegion(shape, 0.6, weighted)
+        for shape in ("l1", "linf")
+        for weighted in (False, True)
+    }
+    table = bd.compare(planning, criteria, discount=inventory.DISCOUNT, held_out=held_out)
+    assert (table.promised.drop("VaR") < table.promised["VaR"]).all()
+    assert (table.held >= 0.6).all()
