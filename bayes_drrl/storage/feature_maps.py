@@ -18,7 +18,7 @@ from bayes_drrl.storage.record import Record, require
 from bayes_drrl.support.arrays import Array, Flags, Floats, Ints
 from bayes_drrl.support.checks import show, show_some
 
-_NAMES = {OneHot: "one_hot", Anchors: "anchors", RadialBases: "radial_bases"}
+_NAMES: dict[type, str] = {OneHot: "one_hot", Anchors: "anchors", RadialBases: "radial_bases"}
 _CHECKED_STATES = 1000
 
 
@@ -67,7 +67,7 @@ def write_mixer(record: Record, layout: Layout) -> None:
     mixer = layout.extend
     assert isinstance(mixer, Mixer)
     features = mixer.features
-    record.note(features=_NAMES.get(type(features), "own"))  # type: ignore[arg-type]
+    record.note(features=_NAMES.get(type(features), "own"))
     constants = [np.nan if callable(rule) else rule for rule in mixer.payoffs.values()]
     record.put(factor_informed=mixer.informed, payoff_constant=constants or None)
     if type(features) is OneHot:

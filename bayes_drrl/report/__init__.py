@@ -1,0 +1,1 @@
+"""Plots, and a page for those who decide."""

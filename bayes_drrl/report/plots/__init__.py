@@ -1,0 +1,11 @@
+"""Plots. Each draws on `ax`, or on a new figure, and returns the axes.
+
+Shape, line style or lightness carries every distinction, so they read in grey as in colour.
+"""
+
+from bayes_drrl.report.plots.curves import confidence, shift
+from bayes_drrl.report.plots.evidence import coverage, policy
+from bayes_drrl.report.plots.outlook import promise, returns
+from bayes_drrl.report.plots.sets import simplex
+
+__all__ = ["confidence", "coverage", "policy", "promise", "returns", "shift", "simplex"]

@@ -1,0 +1,35 @@
+"""Labels and figures as a reader sees them."""
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+
+
+def name(label: Hashable, longest: int | None = None) -> str:
+    """A label on one line, with its middle left out if it is longer than `longest`."""
+    text = ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    if longest is None or len(text) <= longest:
+        return text
+    if isinstance(label, float):
+        return f"{label:.4g}"
+    return f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
+
+
+def measured(label: Hashable) -> str:
+    """Like `name`, for a state of measurements, which six digits place well enough."""
+    parts = label if isinstance(label, tuple) else (label,)
+    return name(tuple(float(f"{x:.6g}") if isinstance(x, float) else x for x in parts))
+
+
+def figure(number: float) -> str:
+    """Four significant digits, with no exponent at everyday sizes."""
+    if not math.isfinite(number):
+        return "not known"
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number + 0.0:.4g}"
+
+
+def tally(count: float) -> str:
+    """A number of transitions, which features or weights can make fractional."""
+    return f"{count:,.0f}" if count >= 10 or count == np.floor(count) else f"{count:.2g}"

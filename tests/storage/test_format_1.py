@@ -1,0 +1,42 @@
+"""The files in format_1/ stand for users' files. Never write them, or known.json, again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bayes_drrl as bd
+from bayes_drrl.storage import load
+from bayes_drrl.storage.variables import VARIABLES
+
+FOLDER = Path(__file__).parent / "format_1"
+KNOWN = json.loads((FOLDER / "known.json").read_text())
+
+
+def figures(thing):
+    """What a user would see, as plain JSON."""
+    seen = {"type": type(thing).__name__, "states": getattr(thing, "model", thing).states.tolist()}
+    if isinstance(thing, bd.Solution):
+        seen["policy"] = thing.policy.values.tolist()
+        numbers = {"objective": thing.objective, "q": thing.q.values}
+        numbers["q_values"] = thing.q_values(thing.model.states.tolist()[-2:])
+        numbers["upper_bound"] = getattr(thing, "upper_bound", np.nan)
+    else:
+        numbers = {"values": bd.solve(thing, bd.Mean(), horizon=3).values}
+    numbers = {name: np.nan_to_num(each, nan=-99).tolist() for name, each in numbers.items()}
+    return json.loads(json.dumps({"exact": seen, "numbers": numbers}))
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_a_file_of_format_1_gives_what_was_saved(name):
+    found = figures(load(FOLDER / f"{name}.nc"))
+    assert found["exact"] == KNOWN[name]["exact"]
+    for part, known in KNOWN[name]["numbers"].items():
+        np.testing.assert_allclose(found["numbers"][part], known, rtol=1e-7, atol=1e-9)
+
+
+def test_the_manual_describes_every_variable():
+    manual = (Path(__file__).parents[2] / "docs" / "saving.md").read_text(encoding="utf-8")
+    for name, variable in VARIABLES.items():
+        assert f"| `{name}` | {', '.join(variable.dims.split())} |" in manual
