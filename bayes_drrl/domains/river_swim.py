@@ -24,6 +24,7 @@ def model(moves: ArrayLike = (0.2, 0.3, 0.5), *, states: int = 20) -> MDP:
     reached = np.clip(here[:, None] + np.arange(-1, 2), 0, states - 1)
     probability, reward = np.zeros((2, states, 2, states))
     probability[here, 0, reached[:, 0]] = 1
-    np.add.at(probability, (here[:, None], 1, reached), np.broadcast_to(chances, reached.shape))
+    for target, chance in zip(reached.T, chances, strict=True):
+        probability[here, 1, target] += chance
     reward[:, 0], reward[-1, 1, -1] = 5, 100
     return MDP.from_arrays(probability, reward, initial=np.full(states, 1 / states))
