@@ -8,9 +8,9 @@ value, but nature may only use it as one more way to the worst state. Were it fa
 state, nature would move to it however little there was, and the error would fall as 1/log N.
 
 With signed weights D is not concave, and its global maximum is an artefact that can lie far above
-the plain regression. So D is followed down from β = ∞ to its first maximum, never gaining faster
-than it did before. Where D is concave that is exact; elsewhere it is continuous in V, which the
-search for a fixed point needs.
+the plain regression. So D is followed down from β = ∞ to its first maximum, which is exact where
+D is concave. That maximum can jump as V moves, which would leave a discounted problem with no
+fixed point. There, D is also kept from gaining faster than it did before, and so is continuous.
 """
 
 import math
@@ -26,7 +26,7 @@ from bayes_drrl.support.threads import run_all
 
 _PER_OCTAVE = 3
 _SMALLEST_BETA = 2.0**-12  # As a share of the largest value.
-_STENCIL = 6
+_STENCIL = 8
 
 
 def ridge_backup(stage: RidgeStage, radius: Floats) -> Backup:
@@ -57,7 +57,8 @@ def ridge_backup(stage: RidgeStage, radius: Floats) -> Backup:
             return sums
 
         sums = run_all(add_up, parts)
-        above = _maximise(inverse @ sum(sums[1:], sums[0]), betas, radius, largest)
+        fitted = inverse @ sum(sums[1:], sums[0])
+        above = _maximise(fitted, betas, radius, largest, stage.stationary)
         values[:] = reward + low + mass * floor + above
 
     return Backup(stage.layout, run, np.empty(0), cost=0, monotone=False)
@@ -85,7 +86,9 @@ def _accumulate(
 
 
 @kernel
-def _maximise(fitted: Floats, betas: Floats, radius: Floats, largest: float) -> Floats:
+def _maximise(
+    fitted: Floats, betas: Floats, radius: Floats, largest: float, steady: bool
+) -> Floats:
     values = fitted[:, 0].copy()
     for factor in range(len(values)):
         if radius[factor] == 0 or values[factor] <= 0:
@@ -102,7 +105,7 @@ def _maximise(fitted: Floats, betas: Floats, radius: Floats, largest: float) -> 
             dual, excess = following, excess + following - dual - pace * gap
         else:
             dual += pace * betas[-1]
-        values[factor] = min(max(dual - excess, 0.0), values[factor])
+        values[factor] = min(max(dual - steady * excess, 0.0), values[factor])
     return values
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypedDict, Unpack
 
+import numpy as np
 from scipy import sparse
 
 from bayes_drrl.criteria.criterion import Criterion
@@ -60,8 +61,9 @@ def pdrvi_l(
     """`drvi_l`, less penalty·Σᵢ φᵢ √((Λ⁻¹)ᵢᵢ), which keeps the policy where the log is.
 
     Args:
-        penalty: A number, in the rewards' unit; "auto" for 2% of the range of possible values; or
-            "theorem" for the published schedule, which at usual sizes outweighs every reward.
+        penalty: A number, in the rewards' unit; "auto" for the standard deviation of the logged
+            rewards plus 2% of the range of possible values; or "theorem" for the published
+            schedule, which at usual sizes outweighs every reward.
     """
     return _plan("PDRVI-L", log, features, radius, penalties.by_factor, penalty, settings)
 
@@ -95,6 +97,7 @@ def _plan(
             episodes=max(log.transitions / (horizon or 1), 1),
             horizon=horizon,
             radius=radius,
+            noise=float(np.sqrt(np.cov(log.reward, aweights=log.count, ddof=0))),
         )
         model = replace(model, pessimism=Pessimism(doubt, size))
     return solve_as(f"{name}({f'radius={radius:g}' if radius else ''})", model, ball, settings)

@@ -45,11 +45,21 @@ def _quadratic(inverse: Floats, start: Ints, factor: Ints, weight: Floats) -> Fl
 
 
 def schedule(
-    penalty: Penalty, *, factors: int, episodes: float, horizon: int | None, radius: float
+    penalty: Penalty,
+    *,
+    factors: int,
+    episodes: float,
+    horizon: int | None,
+    radius: float,
+    noise: float = 0.0,
 ) -> Callable[[int, Range], float]:
-    """The size of the penalty, given the step and the range of values there."""
+    """The size of the penalty, given the step and the range of values there.
+
+    Args:
+        noise: The standard deviation of the logged rewards.
+    """
     if penalty == "auto":
-        return _auto
+        return partial(_auto, noise)
     if penalty == "theorem":
         if horizon is None:
             raise ValueError("The theorems' penalty is stated for a finite horizon only.")
@@ -63,8 +73,9 @@ def _constant(size: float, step: int, values: Range) -> float:
     return size
 
 
-def _auto(step: int, values: Range) -> float:
-    return _AUTO_SHARE * (values.high - values.low)
+def _auto(noise: float, step: int, values: Range) -> float:
+    """A doubt is a standard error per unit of noise, so this guesses at the noise of a target."""
+    return noise + _AUTO_SHARE * (values.high - values.low)
 
 
 def _theorem(d: int, n: float, horizon: int, radius: float, step: int, values: Range) -> float:

@@ -78,6 +78,7 @@ def rfqi(
     from sklearn.dummy import DummyClassifier
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.linear_model import LogisticRegression, Ridge
+    from threadpoolctl import ThreadpoolController
 
     radius, support = checks.number("radius", radius, 0, 1), checks.number("support", support, 0, 1)
     if checks.number("discount", discount, 0, 1) == 1 or radius == 1:
@@ -99,7 +100,9 @@ def rfqi(
     )
     allowed = _allowed(behaviour, points, support)
 
-    base = min(log.reward.min() / (1 - discount), 0.0 if ended.any() else np.inf)
+    may_end = ended.any() or np.ptp(log.reward) == 0  # As for ridge factors.
+    base = min(log.reward.min() / (1 - discount), 0.0 if may_end else np.inf)
+    threads = ThreadpoolController()
     value = np.full(len(points), base)
     for iteration in range(checks.whole("iterations", iterations)):
         following = np.where(ended, 0.0, value[log.next_state])
@@ -107,7 +110,8 @@ def rfqi(
         for taken in (action == code for code in range(len(logged))):
             states, count, height = here[taken], log.count[taken], following[taken] - lowest
             if radius and height.any():
-                level = _fitted(quantile_regressor, states, height, count).predict(states)
+                with threads.limit(limits=1, user_api="openmp"):  # It stalls on a busy machine.
+                    level = _fitted(quantile_regressor, states, height, count).predict(states)
                 height = (1 - radius) * level - (level - height).clip(min=0)
             target = log.reward[taken] + discount * (lowest + height)
             regressors.append(_fitted(regressor, states, target - base, count))

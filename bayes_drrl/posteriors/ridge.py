@@ -74,11 +74,16 @@ class Signed(Posterior):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RidgeStage(Signed):
-    """One step of a `RidgePosterior`, with the `following` range of discounted next values."""
+    """One step of a `RidgePosterior`, with the `following` range of discounted next values.
+
+    Attributes:
+        stationary: Whether it is the one step of a problem with no horizon.
+    """
 
     layout: Layout
     regression: Regression
     following: Range
+    stationary: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,14 +129,17 @@ class RidgePosterior(Signed):
             mixing = mixing._replace(payoff=mixing.payoff - size * self._doubts[fitted])
         extend = partial(_extend, self.layout.extend, mixing.bounds, lowered)
         layout = replace(self.layout, mixing=mixing, extend=extend)
-        return RidgeStage(layout, regression, Range(*(discount * end for end in following)))
+        following = Range(*(discount * end for end in following))
+        return RidgeStage(layout, regression, following, stationary=left == np.inf)
 
     def _range(self, left: float, discount: float) -> Range:
         if left == 0:
             return Range(0.0, 0.0)
         duration = left if discount == 1 else (1 - discount**left) / (1 - discount)
         low, high = (reward * duration for reward in self.rewards)
-        if self.ends:
+        # A log that always pays the same and never ends shows no harm. An end stands in for it, or
+        # no action would be worse than another for being untried.
+        if self.ends or low == high:
             low, high = min(low, 0.0), max(high, 0.0)
         if (payoff := self._best_payoff) is not None:
             high = max(high, payoff, max(high, 0.0) + max(payoff, 0.0))
