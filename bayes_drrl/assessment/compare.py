@@ -20,7 +20,6 @@ from bayes_drrl.criteria.worst_case import WorstCase
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import check_timing, require_model, solve
-from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.sampled import SampledPosterior
 from bayes_drrl.support import checks, progress
@@ -56,7 +55,7 @@ def compare(
     draws: int | None = None,
     seed: int = 0,
     held_out: Posterior | None = None,
-    truth: MDP | None = None,
+    truth: Posterior | None = None,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
     """Solve under each criterion, and score all the policies on the same fresh draws.
@@ -67,7 +66,7 @@ def compare(
         criteria: By name, or as a list. By default VaR, Gaussian VaR, CVaR, the mean, the worst
             case, five credible regions and Hoeffding sets, at `confidence`.
         held_out: The posterior to score on.
-        truth: A model in which to find each policy's true return.
+        truth: A model in which to find each policy's true return; its mean, if uncertain.
 
     The other arguments are those of `solve` and `evaluate`.
 
@@ -98,7 +97,7 @@ def compare(
 
     attempt = partial(_attempt, model, *timing, start.to_numpy())
     if executor is None:  # One at a time, so that each is timed with all the cores.
-        attempts = []
+        attempts: list[tuple[Solution | str, float]] = []
         for criterion in criteria.values():
             progress.report("Comparing", len(attempts), len(criteria))
             attempts.append(attempt(criterion))

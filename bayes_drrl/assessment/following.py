@@ -69,7 +69,7 @@ class Follower:
         if self.horizon is not None or self.discount < ALMOST_ONE:
             return
         layout, chance = self.layout, self.mean.probability[0]
-        ahead = np.zeros(layout.end + 2)
+        ahead: Floats = np.zeros(layout.end + 2)
         if layout.floor is not None:
             ahead = layout.ahead(self.values(self.mean)[0, 0], self.discount)
         bonus = 0.0 if self.mean.bonus is None else self.mean.bonus[0]

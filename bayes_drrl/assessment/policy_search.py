@@ -75,7 +75,7 @@ class Search:
         if is_large:
             return [Mean(), *tails]
         regions = [CredibleRegion(shape, confidence) for shape in ("l1", "linf", "kl")]
-        weighted = [CredibleRegion(shape, confidence, True) for shape in ("l1", "linf")]  # type: ignore[arg-type]
+        weighted = [CredibleRegion(shape, confidence, True) for shape in ("l1", "linf")]
         # On Dirichlet rows a region is VaR at a smaller α and in a worse shape, so it adds nothing.
         sampled = [*regions, *weighted] if isinstance(self.model, SampledPosterior) else []
         return [Mean(), *tails, GaussianVaR(confidence), WorstCase(), *sampled]

@@ -1,6 +1,6 @@
 """Plan on the early folds of a log, score on the next, and bound the average."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -123,7 +123,8 @@ class Scorer:
         if self.mixer is not None:
             return refit(seen, features=self.mixer.features, payoffs=self.mixer.payoffs)
         # An action that the policy takes with no evidence must be valued as the unseen outcome.
-        layout, allowed = solution.model.layout, {}
+        layout = solution.model.layout
+        allowed: dict[Hashable, list[Hashable]] = {}
         chosen = np.unique(solution.choices)
         chosen = chosen[layout.choices.action[chosen] >= 0]
         states, actions = layout.choice_state[chosen], layout.choices.action[chosen]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 import typer
@@ -47,7 +47,7 @@ def solve(
         model = problem.model(log)
         method = choice.method(problem.confidence, model["features"], problem.timing)
         with problem.executor() as executor:
-            running = {"seed": problem.seed, "executor": executor}
+            running: dict[str, Any] = {"seed": problem.seed, "executor": executor}
             promise = bd.validate(
                 log, method, confidence=problem.confidence, **problem.timing, **model, **running
             )

@@ -149,7 +149,7 @@ class _Batch:
         if not self.singly:
             status = self._status(outcome[self.span])
             if status in ("optimal", "optimal_inaccurate"):
-                worst[self.span] = np.concatenate([p.value for p in self.p]).clip(min=0)  # type: ignore[arg-type]
+                worst[self.span] = np.concatenate([p.value for p in self.p]).clip(min=0)
                 return
             if len(self.rows) == 1:
                 row = self.layout.describe(self.rows[0])

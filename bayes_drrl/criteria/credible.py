@@ -130,7 +130,8 @@ class CredibleRegion(Criterion):
         backup = ball.backup(model, task)
         if isinstance(model, SampledPosterior) and model.bonus is not None:
             place = draws.safe_rank(self._alpha(model), model, self) - 1
-            return backup.shifted(np.partition(model.bonus, place)[:, place] - model.mean_bonus)
+            low = np.partition(model.bonus, place)[:, place]
+            return backup.shifted(low - model.bonus.mean(axis=1, dtype=np.float64))
         return backup
 
     def _alpha(self, model: Posterior) -> float:

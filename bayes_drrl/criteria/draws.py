@@ -144,7 +144,7 @@ def _score_draws(
 
 
 @kernel
-def _select(keys: Array, rank: int) -> int:
+def _select(keys: Array, rank: int) -> np.int32:
     """The key of the given rank, by bisection: counting vectorises, and swapping does not.
 
     `keys` come in as the bits of floats, and are recoded in place so that they sort as integers.

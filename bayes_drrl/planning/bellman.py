@@ -33,7 +33,7 @@ class Bellman:
         self.backup, self.layout, self.discount = backup, backup.layout, discount
         layout = self.layout
         self.choice = layout.choices.start[:-1].copy()
-        self.ahead = np.empty(0)
+        self.ahead: Floats = np.empty(0)
         # Exact for the rows that were backed up last; an upper bound for those that were skipped.
         self.row_values = np.empty(layout.rows.size)
         self._skips = backup.monotone and backup.cost > 0 and layout.mixing is None
@@ -60,11 +60,13 @@ class Bellman:
         most = most if layout.floor is None else max(most, change[-1])
 
         def sweep_part(part: slice) -> None:
-            states, run = (part.start, part.stop), self.backup.run
+            first, last, choices, run = part.start, part.stop, layout.choices, self.backup.run
             run(self.choice[part], ahead, q)
-            bounds = (layout.rows, change, most, self.is_cheap)
-            run(_rivals(layout.choices, *states, q, self.choice, *bounds), ahead, q)
-            _choose(layout.choices, *states, q, self.choice, swept)
+            rivals = _rivals(
+                choices, first, last, q, self.choice, layout.rows, change, most, self.is_cheap
+            )
+            run(rivals, ahead, q)
+            _choose(choices, first, last, q, self.choice, swept)
 
         run_all(sweep_part, self._state_parts)
         return swept

@@ -95,7 +95,7 @@ class Chain:
         entries = np.flatnonzero(self.column == self.size + 1)
         nodes = np.searchsorted(self.start, entries, side="right") - 1
         weights = np.zeros((len(self.weight), self.size))
-        np.add.at(weights, (slice(None), nodes), self.weight[:, entries])
+        np.add.at(weights.T, nodes, self.weight[:, entries].T)
         return weights
 
     def reversed(self) -> "Chain":

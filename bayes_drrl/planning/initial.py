@@ -31,4 +31,4 @@ def start_distribution(layout: Layout, initial: Initial | None) -> Floats:
         possible = initial[initial != 0]
         codes = labels.require(layout.states, possible.index, "state", "initial")
         initial = np.bincount(codes, possible.to_numpy(np.float64), count)
-    return as_distribution(initial, count)
+    return as_distribution(np.asarray(initial), count)

@@ -72,7 +72,7 @@ def _bandwidths(start: Ints, column: Ints) -> tuple[int, int]:
     for row in range(size):
         for other in column[start[row] : start[row + 1]]:
             offset = np.int64(other) - row if other < size else 0
-            below, above = max(below, -offset), max(above, offset)
+            below, above = max(below, -int(offset)), max(above, int(offset))
         if below + above >= 1000:
             break
     return below, above

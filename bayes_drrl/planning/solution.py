@@ -114,7 +114,9 @@ class Solution:
     def to_frame(self) -> pd.DataFrame:
         """One line a state (and step): the action, its value and its evidence."""
         layout, (steps, states) = self.model.layout, self.values.shape
-        columns = {} if self.horizon is None else {"step": np.repeat(np.arange(steps), states)}
+        columns: dict[str, Array] = (
+            {} if self.horizon is None else {"step": np.repeat(np.arange(steps), states)}
+        )
         columns |= label_columns(layout.states, np.tile(np.arange(states), steps))
         columns["action"] = layout.action_labels(layout.choices.action[self.choices.ravel()])
         columns["value"] = self.values.ravel()
@@ -163,7 +165,7 @@ class Solution:
 
     def _codes(self, states: Iterable[Hashable] | Array) -> Ints:
         if not pd.api.types.is_list_like(states):
-            states = [states]
+            states = np.array([states], object)
         named = [
             tuple(state) if isinstance(state, np.ndarray | list) else state for state in states
         ]

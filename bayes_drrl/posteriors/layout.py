@@ -159,8 +159,8 @@ class Layout:
         choice = self.find_choices(state, action)
         values = np.where(self.choices.action == NO_ACTION, 0.0, np.nan)
         values[choice[choice >= 0]] = np.array(list(given.values()), np.float64)[choice >= 0]
-        if np.isnan(values).any():
-            raise ValueError(f"{name} has no entry for {self.describe(np.isnan(values).argmax())}.")
+        if np.isnan(values[missing := int(np.isnan(values).argmax())]):
+            raise ValueError(f"{name} has no entry for {self.describe(missing)}.")
         return values
 
     def per_outcome(self, name: str, given: ArrayLike) -> Floats:

@@ -42,7 +42,7 @@ class Outcomes(NamedTuple):
     ) -> "Outcomes":
         """Add the unseen outcome to `rows`."""
         fills = (unseen, reward, 0.0, concentration)
-        return self.joined(Outcomes(rows, *(np.full(len(rows), fill) for fill in fills)))  # type: ignore[arg-type]
+        return self.joined(Outcomes(rows, *(np.full(len(rows), fill) for fill in fills)))
 
 
 def fit_tabular(
@@ -68,7 +68,7 @@ def fit_tabular(
     outcomes = Outcomes(
         _pairs(counted), counted.next_state, counted.reward, counted.count, counted.count
     )
-    stated = np.empty(0, np.int64)
+    stated: Ints = np.empty(0, np.int64)
     if imagined is not None:
         outcomes, stated = _add_prior(outcomes, imagined, prior.closed), _pairs(imagined)
     informed = _runs(outcomes.row)
@@ -135,8 +135,7 @@ def _allow(log: Log, allowed: Allowed | None) -> tuple[Log, Ints]:
         shape = (len(log.states), len(log.actions))
         remedy = "List the allowed actions of each state."
         checks.fits_in_memory("Every action in every state", 150 * shape[0] * shape[1], remedy)
-        state, action = np.indices(shape).reshape(2, -1)
-        return log, _encode(state, action, log)
+        return log, _encode(np.arange(shape[0])[:, None], np.arange(shape[1]), log).ravel()
     if not isinstance(allowed, Mapping) or not all(
         map(pd.api.types.is_list_like, allowed.values())
     ):
@@ -198,6 +197,6 @@ def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
     cautious = lowest.reindex(row, fill_value=logged.reward.min()).to_numpy()
     reward = np.where(np.isnan(imagined.reward), cautious, imagined.reward)
     columns = (row, imagined.next_state, reward, np.zeros(len(row)), imagined.count)
-    both = logged.joined(Outcomes(*(column[~shares] for column in columns)))  # type: ignore[arg-type]
+    both = logged.joined(Outcomes(*(column[~shares] for column in columns)))
     merged = pd.DataFrame(both._asdict()).groupby(["row", "next_state", "reward"]).sum()
     return Outcomes(*(column.to_numpy(copy=True) for _, column in merged.reset_index().items()))
