@@ -18,7 +18,7 @@ def figures(thing):
     """What a user would see, as plain JSON."""
     seen = {"type": type(thing).__name__, "states": getattr(thing, "model", thing).states.tolist()}
     if isinstance(thing, bd.Solution):
-        seen["policy"] = thing.policy.values.tolist()
+        seen["policy"] = np.where(thing.policy.isnull(), None, thing.policy).tolist()
         numbers = {"objective": thing.objective, "q": thing.q.values}
         numbers["q_values"] = thing.q_values(thing.model.states.tolist()[-2:])
         numbers["upper_bound"] = getattr(thing, "upper_bound", np.nan)
