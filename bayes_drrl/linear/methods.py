@@ -62,8 +62,8 @@ def pdrvi_l(
 
     Args:
         penalty: A number, in the rewards' unit; "auto" for the standard deviation of the logged
-            rewards plus 2% of the range of possible values; or "theorem" for the published
-            schedule, which at usual sizes outweighs every reward.
+            rewards plus 2% of the range of possible values (less, beyond 20 steps); or "theorem"
+            for the published schedule, which at usual sizes outweighs every reward.
     """
     return _plan("PDRVI-L", log, features, radius, penalties.by_factor, penalty, settings)
 
@@ -90,13 +90,14 @@ def _plan(
 ) -> Solution:
     ball, model = KLBall(checks.number("radius", radius)), regress(log, features, settings)[1]
     if doubt is not None:
-        horizon = check_timing(settings.get("discount"), settings.get("horizon"))[1]
+        discount, horizon = check_timing(settings.get("discount"), settings.get("horizon"))
         size = penalties.schedule(
             penalty,
             factors=model.layout.rows.size,
             episodes=max(log.transitions / (horizon or 1), 1),
             horizon=horizon,
             radius=radius,
+            duration=min(horizon or np.inf, 1 / max(1 - discount, 1e-16)),
             noise=float(np.sqrt(np.cov(log.reward, aweights=log.count, ddof=0))),
         )
         model = replace(model, pessimism=Pessimism(doubt, size))

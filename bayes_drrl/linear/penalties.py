@@ -15,7 +15,8 @@ from bayes_drrl.support.compiling import kernel
 
 Penalty: TypeAlias = float | Literal["auto", "theorem"]
 
-_AUTO_SHARE = 0.02
+_AUTO_SHARE = 0.02  # Of the range of values, at each step.
+_AUTO_TOTAL = 0.4  # Over all steps. Much more would press every value to the bottom of its range.
 
 
 def by_factor(inverse: Floats, weights: sparse.csr_array) -> Floats:
@@ -52,14 +53,16 @@ def schedule(
     horizon: int | None,
     radius: float,
     noise: float = 0.0,
+    duration: float = 1.0,
 ) -> Callable[[int, Range], float]:
     """The size of the penalty, given the step and the range of values there.
 
     Args:
         noise: The standard deviation of the logged rewards.
+        duration: The sum of the discounts over an episode.
     """
     if penalty == "auto":
-        return partial(_auto, noise)
+        return partial(_auto, noise, min(_AUTO_SHARE, _AUTO_TOTAL / duration))
     if penalty == "theorem":
         if horizon is None:
             raise ValueError("The theorems' penalty is stated for a finite horizon only.")
@@ -73,9 +76,9 @@ def _constant(size: float, step: int, values: Range) -> float:
     return size
 
 
-def _auto(noise: float, step: int, values: Range) -> float:
+def _auto(noise: float, share: float, step: int, values: Range) -> float:
     """A doubt is a standard error per unit of noise, so this guesses at the noise of a target."""
-    return noise + _AUTO_SHARE * (values.high - values.low)
+    return noise + share * (values.high - values.low)
 
 
 def _theorem(d: int, n: float, horizon: int, radius: float, step: int, values: Range) -> float:

@@ -160,8 +160,7 @@ def _linear_rewards(design: Design, visits: Floats) -> Floats | None:
     from scipy.sparse.linalg import lsqr
 
     log, logged = design.log, np.flatnonzero(visits)
-    usual = np.bincount(design.choice, log.count * log.reward, len(visits))
-    usual[logged] /= visits[logged]
+    usual = np.bincount(design.choice, log.count * log.reward, len(visits)) / visits.clip(1e-300)
     low, tolerance = log.reward.min(), 1e-6 * np.ptp(log.reward)
     features: sparse.csr_array = design.mixing.weights[logged]
     if np.abs(log.reward - usual[design.choice]).max() > tolerance + 1e-12 * abs(low):
