@@ -94,6 +94,15 @@ def rare_losses(random: np.random.Generator) -> bd.MDP:
     return bd.MDP.from_arrays(chances, reward, np.broadcast_to([0, 1, 2, 3, 4, 0], chances.shape))
 
 
+def step_costs() -> bd.MDP:
+    """Each step costs 1 until the episode ends. Most steps stay put, and the two actions tie."""
+    random, shape = np.random.default_rng(0), (100, 2, 5)
+    next_state = random.integers(0, 100, shape)
+    next_state[..., 3] = np.arange(100)[:, None]
+    chances = np.broadcast_to([0.1, 0.1, 0.1, 0.6, 0.1], shape)
+    return bd.MDP.from_arrays(chances, -1, next_state, terminated=[[np.arange(5) == 4]])
+
+
 def sparse(seed: int) -> tuple[bd.Log, Callable]:
     """300 states and 8 tied actions, each tried about twice, that win or lose on a coin's toss."""
     random = np.random.default_rng(seed)
@@ -145,6 +154,7 @@ def scenarios(with_sepsis: bool = False) -> dict[str, Scenario]:
         "tied-10": Scenario(partial(counted, tied, 10), usual),
         "tied-1000": Scenario(partial(counted, tied, 1000), usual),
         "tied-sparse": Scenario(sparse, usual),
+        "tied-step-costs": Scenario(partial(episodic, step_costs, 400, 1000), {"discount": 1}),
         "rare-losses": Scenario(partial(counted, rare_losses, 100), usual),
         "noisy-rewards": Scenario(noisy_rewards, usual),
         "unlike-episodes": Scenario(unlike_episodes, usual),

@@ -47,6 +47,7 @@ class Follower:
         self.layout = layout = model.layout
         self.horizon = 1 if discount == 0 else horizon
         self.discount = discount if horizon else min(discount, ALMOST_ONE)
+        self.used = used
         self.rows, positions = layout.rows.take(used)
         bonus = model.mean_bonus
         self.mean = Draws(model.mean[None, positions], None if bonus is None else bonus[None, used])

@@ -2,7 +2,7 @@
 
 For any values v, the policy's true return is initial·v plus the expected Bellman residuals of v,
 summed over the policy's true occupancy. Residuals are measured on held-out transitions, and the
-occupancy comes from the model. The error left is the product of the errors of v and of the
+occupancy comes from the whole log. The error left is the product of the errors of v and of the
 occupancy, so the estimate is doubly robust.
 """
 
@@ -33,6 +33,7 @@ class Influence(NamedTuple):
         best: The most, with the best.
         forfeit: What the return would lose if rows that no held-out data can answer for had the
             worst outcome.
+        plain: The return in the model of the whole log, with no correction.
     """
 
     value: Floats
@@ -40,6 +41,7 @@ class Influence(NamedTuple):
     worst: float
     best: float
     forfeit: float
+    plain: float = np.nan
 
 
 class Regressor:
@@ -86,6 +88,7 @@ class Setting(NamedTuple):
         lowest: The least reward logged on the way into each state, then into the end.
         highest: The greatest.
         arrivals: The share of all transitions that lead to each state.
+        departures: The number of transitions from each state.
     """
 
     initial: Floats
@@ -94,6 +97,7 @@ class Setting(NamedTuple):
     lowest: Floats
     highest: Floats
     arrivals: Floats
+    departures: Floats
 
     @classmethod
     def of(cls, log: Log, initial: Floats, discount: float, horizon: int | None) -> "Setting":
@@ -104,41 +108,74 @@ class Setting(NamedTuple):
         np.minimum.at(lowest, log.next_state, log.reward)
         np.maximum.at(highest, log.next_state, log.reward)
         np.add.at(arrivals, log.next_state, log.count / log.transitions)
-        return cls(initial, discount, horizon, lowest, highest, arrivals[:-1])
+        departures = np.bincount(log.state, log.count, len(log.states))
+        return cls(initial, discount, horizon, lowest, highest, arrivals[:-1], departures)
+
+    def follow(self, model: Posterior, plan: Plan) -> Follower:
+        """Raises if the plan never ends."""
+        used = rows_used(model.layout, [plan])
+        follower = Follower(model, plan, used, self.discount, self.horizon)
+        follower.check_ends(self.initial)
+        return follower
+
+    def least(self, step: int) -> float:
+        """The return from `step` on, were the episode over or every reward the lowest logged."""
+        low, steps = self.lowest.min(), np.inf if self.horizon is None else self.horizon - step
+        duration = steps if self.discount == 1 else (1 - self.discount**steps) / (1 - self.discount)
+        return 0.0 if low >= 0 else low * duration
 
 
 def influence(
-    model: Posterior, plan: Plan, unseen: Log, lines: Ints, share: float, setting: Setting
+    model: Posterior,
+    plan: Plan,
+    unseen: Log,
+    lines: Ints,
+    share: float,
+    setting: Setting,
+    whole: Follower | None = None,
 ) -> Influence:
-    """Score `plan` on these `lines` of `unseen`, the `share` of the log that it has not seen."""
-    layout, used = model.layout, rows_used(model.layout, [plan])
-    follower = Follower(model, plan, used, setting.discount, setting.horizon)
-    follower.check_ends(setting.initial)
+    """Score `plan` on these `lines` of `unseen`, the `share` of the log that it has not seen.
+
+    `whole` follows the plan in the model of the whole log, and gives the occupancy. That of `model`
+    would err together with its values, and the product of the two errors would not average out.
+    """
+    layout, follower = model.layout, setting.follow(model, plan)
+    whole = whole or follower
     values = follower.values(follower.mean, every_step=True)[:, 0]
     # The unseen outcome is caution, not a forecast: occupancy goes where transitions usually do.
-    occupancy = follower.occupancy(follower.mean, setting.initial, setting.arrivals)[:, 0]
+    occupancy = whole.occupancy(whole.mean, setting.initial, setting.arrivals)[:, 0]
 
     regressor = Regressor(layout, unseen)
     choice, reward, target = regressor.choice[lines], unseen.reward[lines], unseen.next_state[lines]
     is_checked = regressor.by_row(regressor.visits) > 0
     kind = np.log2(2 * _row_evidence(model) + 1).astype(np.int64)
     effect, row_values, forfeit = np.zeros(len(lines)), np.zeros(layout.rows.size), 0.0
+    scale, is_blind = np.full(len(regressor.visits), share), np.zeros(layout.end, bool)
+    if layout.mixing is None:
+        # How often a state is visited depends on its outcomes. So divide by its visits in the
+        # whole log, as the occupancy does, and take only the actions' shares from the unseen part.
+        departures = np.bincount(unseen.state, unseen.count, layout.end)
+        scale = (departures / (setting.departures + 1e-300))[layout.choice_state]
+        is_blind = setting.departures == 0
     downside, upside = np.zeros((2, len(regressor.visits)))
     for step, occupied in enumerate(occupancy):
         ahead = layout.ahead(values[step + (follower.horizon is not None)], follower.discount)
-        row_values[used] = follower.row_values(follower.mean, ahead[None])[0]
+        row_values[follower.used] = follower.row_values(follower.mean, ahead[None])[0]
         q = row_values if layout.mixing is None else layout.mixing.choice_values(row_values)
         low, high = (setting.lowest + ahead[:-1]).min(), (setting.highest + ahead[:-1]).max()
         visits = regressor.by_row(occupied @ plan.steps[min(step, len(plan.steps) - 1)])
         answered, unanswered = _stand_in(visits, is_checked, kind)
         forfeit += unanswered @ (row_values - low).clip(min=0)
-        weight = share * regressor.per_visit(answered)
+        if is_blind.any() and np.isfinite(least := setting.least(step)):
+            forfeit += occupied[is_blind] @ (values[step, is_blind] - least).clip(min=0)
+        weight = scale * regressor.per_visit(answered)
         effect += weight[choice] * (reward + ahead[:-1][target] - q[choice])
         downside += weight * (low - q)
         upside += weight * (high - q)
     logged = regressor.visits > 0
     worst, best = downside[logged].min(initial=0), upside[logged].max(initial=0)
-    return Influence(values[0], np.where(choice >= 0, effect, 0.0), worst, best, forfeit)
+    plain = whole.values(whole.mean)[0, 0] @ setting.initial
+    return Influence(values[0], np.where(choice >= 0, effect, 0.0), worst, best, forfeit, plain)
 
 
 def _row_evidence(model: Posterior) -> Floats:

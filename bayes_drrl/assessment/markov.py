@@ -62,7 +62,7 @@ def check_markov(log: Log, model: Posterior, value: Floats, discount: float) -> 
         *((log.action[before] == action) * 1.0 for action in common),
     ]
     left = np.array([regressor.residual(column - column.mean(), lines) for column in columns])
-    varies = left.std(axis=1) > 1e-7 * np.abs(columns).max(axis=1)
+    varies = left.std(axis=1) > 1e-7 * np.ptp(columns, axis=1) + 1e-9 * np.abs(columns).max(axis=1)
     if not (varies[0] and varies[1:].any()):
         return MarkovCheck()
     outcome, hints = left[0], left[1:][varies[1:]]

@@ -5,6 +5,9 @@ from math import isfinite
 
 from bayes_drrl.assessment.markov import MarkovCheck
 from bayes_drrl.planning.solution import Solution
+from bayes_drrl.posteriors.layout import NO_ACTION
+from bayes_drrl.support.figures import figure
+from bayes_drrl.support.notebook import card
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +23,9 @@ class Promise:
         solution: The recommended policy.
         estimate: Its expected return, free of the luck that made it look best.
         lower: The return is at least this in `confidence` of repeated logs.
-        logged: The estimated return of the policy that the log records.
+        logged: The estimated return of the policy that the log records: what its episodes earned
+            where all ran a finite horizon, and otherwise that of taking each action as often as
+            the log does in that state.
         improvement: The estimated gain over that policy.
         improvement_lower: The gain is at least this in `confidence` of repeated logs.
         by_episode: Whether whole episodes were held out, or single transitions.
@@ -50,23 +55,23 @@ class Promise:
             return "The log is too short to promise anything."
         promise = (
             f"With {100 * self.confidence:g}% confidence, the policy's expected return is at least "
-            f"{self.lower:,.4g}."
+            f"{figure(self.lower, down=True, beside=self.estimate)}."
         )
         if not isfinite(self.estimate):
             return f"{promise} The log is too short to say more than that no reward will be lower."
-        return f"{promise} The best estimate is {self.estimate:,.4g}."
+        return f"{promise} The best estimate is {figure(self.estimate, beside=self.lower)}."
 
     @property
     def comparison(self) -> str:
         """The gain over the logged policy, in plain words."""
         if not isfinite(self.improvement):
             return "The log does not show a gain over the logged policy: it is too short."
-        logged = f"the logged policy, which earns about {self.logged:,.4g}"
+        logged = f"the logged policy, which earns about {figure(self.logged, beside=self.estimate)}"
+        gain = figure(self.improvement_lower, down=True)
         if self.shows_gain:
-            return f"It gains at least {self.improvement_lower:,.3g} over {logged}."
+            return f"It gains at least {gain} over {logged}."
         return (
-            f"The log does not show a gain over {logged}: the difference may be as low as "
-            f"{self.improvement_lower:,.3g}."
+            f"The log does not show a gain over {logged}: the difference may be as low as {gain}."
         )
 
     @property
@@ -80,7 +85,13 @@ class Promise:
             "No outcome is worse than the worst one logged.",
             "Planning on the whole log does no worse than planning on a part of it.",
         ]
-        if self.solution.model.layout.mixing is not None:
+        layout = self.solution.model.layout
+        if idle := int((layout.choices.action == NO_ACTION).sum()):
+            assumed.append(
+                f"Episodes go on from the {idle:,} state(s) that were reached but never acted in. "
+                f"If they end there, mark those rows as terminated."
+            )
+        if layout.mixing is not None:
             assumed.append("The dynamics and the rewards are linear in the features.")
         return assumed
 
@@ -94,3 +105,7 @@ class Promise:
             f"Promise(lower={self.lower:.6g}, estimate={self.estimate:.6g}, "
             f"improvement_lower={self.improvement_lower:.6g}, confidence={self.confidence:g})"
         )
+
+    def _repr_html_(self) -> str:
+        statement, *facts = str(self).splitlines()
+        return card(statement, facts)

@@ -14,7 +14,7 @@ from bayes_drrl.assessment.influence import Influence, Setting, influence
 from bayes_drrl.assessment.lower_bound import lower_bound
 from bayes_drrl.assessment.markov import MarkovCheck, check_markov
 from bayes_drrl.assessment.plans import Plan, as_plan
-from bayes_drrl.data.log import Log
+from bayes_drrl.data.log import END, Log
 from bayes_drrl.planning.episodic import EndlessError
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.posteriors.fit import refit
@@ -33,11 +33,11 @@ class Scorer:
     """The scoring of one method on one dealt log.
 
     Attributes:
-        is_plain: Whether the planner's own posterior is the default one, and so can score too.
+        whole: The posterior of the whole log, if the planner's is the default one, which can score.
     """
 
     planner: Callable[[Log], Solution]
-    is_plain: bool
+    whole: Posterior | None
     dealt: Deal
     mixer: Mixer | None
     setting: Setting
@@ -57,7 +57,8 @@ class Scorer:
         self, influences: list[Influence], start_is_estimated: bool, delta: float
     ) -> tuple[float, float, float, float]:
         """The estimate and lower bound of the return, then those of the gain."""
-        logged, delta = self._logged, _SPENT * delta
+        logged = self._earned() if start_is_estimated else None
+        logged, delta = logged or self._logged, _SPENT * delta
         gains = [
             Influence(
                 own.value - logged.value,
@@ -68,10 +69,28 @@ class Scorer:
             )
             for fold, own in zip(_SCORED, influences, strict=True)
         ]
-        return (
-            *self._bound(influences, start_is_estimated, delta),
-            *self._bound(gains, start_is_estimated, delta),
-        )
+        estimate, lower = self._bound(influences, start_is_estimated, delta)
+        gain, gain_lower = self._bound(gains, start_is_estimated, delta)
+        # Counts may come from trajectories, whose visits depend on their outcomes. Dealing them
+        # then corrects a bias that was never there, so stay below the whole log's own value.
+        plain = np.mean([each.plain for each in influences])
+        excess = max(estimate - plain, 0.0) * (not self.dealt.by_episode)
+        rounding = 1e-8 * np.abs(logged.value).max()  # Noise from the solver is no gain.
+        gain_lower = min(gain_lower - excess, 0.0) if gain <= rounding else gain_lower - excess
+        return estimate - excess, lower - excess, gain - excess, gain_lower
+
+    def _earned(self) -> Influence | None:
+        """What the episodes earned, if all ran their course: true however actions were chosen."""
+        log, horizon, units = self.dealt.log, self.setting.horizon, self.dealt.units
+        if horizon is None or not self.dealt.by_episode or log.step is None or log.episode is None:
+            return None
+        steps = np.bincount(log.episode, log.count * (log.step < horizon))
+        ended = np.bincount(log.episode, log.next_state == END) > 0
+        if (log.count != 1).any() or not (ended | (steps == horizon)).all():
+            return None
+        effect = np.where(log.step < horizon, self.setting.discount**log.step * log.reward, 0.0)
+        best = self._logged.best
+        return Influence(np.zeros(len(log.states)), effect / units, np.nan, best, 0.0)
 
     def check_markov(self, log: Log, model: Posterior) -> MarkovCheck:
         """On the undealt `log`, with outcomes valued as under the logged policy."""
@@ -110,14 +129,16 @@ class Scorer:
     def _score(self, fold: int) -> tuple[Solution, Influence]:
         seen = self.dealt.log.take(self.dealt.fold < fold)
         solution = self.planner(seen)
-        model = solution.model if self.is_plain else self._plain_model(seen, solution)
+        model = solution.model if self.whole else self._plain_model(seen, solution)
         is_unseen = self.dealt.fold >= fold
         unseen, lines = (
             self.dealt.log.take(is_unseen),
             np.flatnonzero(self.dealt.fold[is_unseen] == fold),
         )
         plan, share = as_plan(solution, model.layout), self.dealt.share_from(fold)
-        return solution, influence(model, plan, unseen, lines, share, self.setting)
+        full = self.whole or self._plain_model(self.dealt.log, solution)
+        whole = self.setting.follow(full, as_plan(solution, full.layout))
+        return solution, influence(model, plan, unseen, lines, share, self.setting, whole)
 
     def _plain_model(self, seen: Log, solution: Solution) -> Posterior:
         if self.mixer is not None:

@@ -88,9 +88,9 @@ def validate(
 
     dealt = deal(log, generator(checks.whole("seed", seed, low=0)))
     mixer = layout.extend if isinstance(layout.extend, Mixer) else None
-    is_plain = not is_function and prior == DEFAULT_PRIOR
-    scorer = Scorer(planner, is_plain, dealt, mixer, Setting.of(log, solution.initial, *timing))
-    least = _least_return(log, layout, *timing)
+    whole = solution.model if not is_function and prior == DEFAULT_PRIOR else None
+    scorer = Scorer(planner, whole, dealt, mixer, Setting.of(log, solution.initial, *timing))
+    least = _least_return(log, layout, scorer.setting)
     parts = scorer.score_all(executor) if dealt.units >= FEWEST_UNITS else []
     if not parts:
         unknown = (np.nan, np.nan, -np.inf, False, MarkovCheck(), ())
@@ -124,13 +124,12 @@ def _plan(
     return solve(fitting(log), criterion, discount=discount, horizon=horizon, initial=initial)
 
 
-def _least_return(log: Log, layout: Layout, discount: float, horizon: int | None) -> float:
+def _least_return(log: Log, layout: Layout, setting: Setting) -> float:
     """The return were every reward the lowest logged; −∞ if too few were logged to tell which."""
-    low, steps = log.reward.min(), np.inf if horizon is None else horizon
+    low = log.reward.min()
     if log.transitions < 5 or (log.transitions < FEWEST_UNITS and low == log.reward.max()):
         return -np.inf
-    duration = steps if discount == 1 else (1 - discount**steps) / (1 - discount)
-    least = low if low == 0 or (low > 0 and (log.next_state == END).any()) else low * duration
+    least = low if low > 0 and (log.next_state == END).any() else setting.least(0)
     if isinstance(layout.extend, Mixer) and layout.extend.payoffs and layout.mixing is not None:
         least = min(least, 0.0) + min(layout.mixing.payoff.min(), 0.0)
     return float(least)

@@ -16,6 +16,7 @@ from bayes_drrl.cli.terminal import heading, say, show_json, show_table, working
 from bayes_drrl.data.write_table import write_table
 from bayes_drrl.domains import machine_replacement
 from bayes_drrl.domains.simulate import simulate
+from bayes_drrl.support.figures import figure
 
 app = typer.Typer(
     help="Choose a policy from a log of past decisions, and learn what it can be trusted to earn.",
@@ -96,9 +97,10 @@ def evaluate(
         return
     show_log(log, has_initial=policy is not None or problem.initial is not None)
     heading("Return over the posterior")
+    mean, least = figure(returns.mean, beside=lower), figure(lower, down=True, beside=returns.mean)
     say(
-        f"Its mean is {returns.mean:,.4g}. With posterior probability "
-        f"{100 * problem.confidence:g}% it is at least {lower:,.4g}.",
+        f"Its mean is {mean}. With posterior probability {100 * problem.confidence:g}% it is at "
+        f"least {least}.",
         "Both are only as good as the prior, and flatter a policy that was chosen on this log.",
     )
     if returns.undecided:
@@ -162,7 +164,7 @@ def demo(report: Report = None, json: Json = False) -> None:
     show_log(log, has_initial=False)
     show_promise(promise, own)
     heading("The truth, which only a simulation knows")
-    say(f"The policy's expected return is {true_return:.4g}.")
+    say(f"The policy's expected return is {figure(true_return)}.")
 
 
 def _read_policy(path: Path) -> bd.Solution | Path:

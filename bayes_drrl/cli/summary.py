@@ -50,7 +50,11 @@ def show_promise(promise: bd.Promise, own: OwnBounds) -> None:
     heading(f"Policy, from {solution.criterion}")
     policy = solution.to_frame()
     actions = policy["action"].astype(object).where(policy["action"].notna(), "(no evidence)")
-    show_table(policy.assign(action=actions), "--out writes them all.")
+    named = policy.columns[: policy.columns.get_loc("action")]
+    show_table(
+        policy.astype(dict.fromkeys(named, str)).assign(action=actions.astype(str)),
+        "--out writes them all.",
+    )
     heading("The model's own figures, which are only as good as its prior")
     figures = [("Objective", solution.objective, solution.meaning)]
     if own.percentile is not None and own.var is not None:

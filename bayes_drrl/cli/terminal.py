@@ -16,7 +16,9 @@ from rich.progress import Progress, TaskID
 from rich.table import Table
 from rich.text import Text
 
+from bayes_drrl.report.wording import name
 from bayes_drrl.support import progress
+from bayes_drrl.support.figures import figure
 
 _MOST_LINES = 12
 
@@ -24,9 +26,8 @@ _MOST_LINES = 12
 def plain(item: object, style: str = "") -> Text:
     """`item` as inert text."""
     if isinstance(item, float):
-        item = "" if math.isnan(item) else f"{item:,.0f}" if abs(item) >= 1e4 else f"{item:.4g}"
-    escaped = (sign if sign.isprintable() else repr(sign)[1:-1] for sign in str(item))
-    return Text("".join(escaped), style)
+        item = "" if math.isnan(item) else f"{item:,.0f}" if item.is_integer() else figure(item)
+    return Text(name(item), style)
 
 
 def say(*lines: object, style: str = "") -> None:
@@ -43,9 +44,9 @@ def heading(title: str) -> None:
 def show_table(frame: pd.DataFrame, rest: str = "") -> None:
     """Print the first lines of a table, and say how to get the `rest`."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name, column in frame.items():
+    for title, column in frame.items():
         side = "right" if column.dtype.kind in "iuf" else "left"
-        table.add_column(plain(name), justify=side, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(plain(title), justify=side, overflow="fold")  # type: ignore[arg-type]
     for line in frame.head(_MOST_LINES).itertuples(index=False):
         table.add_row(*map(plain, line))
     Console().print(table)

@@ -11,6 +11,7 @@ from bayes_drrl.data.cells import as_text
 from bayes_drrl.data.numbers import as_measurements
 from bayes_drrl.support.arrays import Array, Flags, Floats, Ints
 from bayes_drrl.support.checks import show
+from bayes_drrl.support.notebook import card
 
 END = -1
 """In `Log.next_state`: the episode ended."""
@@ -80,6 +81,9 @@ class Log:
         columns |= label_columns(self.states, self.next_state, prefix="next_")
         columns |= {"terminated": ended, "count": self.count}
         return pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
+
+    def _repr_html_(self) -> str:
+        return card(repr(self), [], self.take(np.arange(min(len(self), 10))).to_frame())
 
     def __repr__(self) -> str:
         episodes = "" if self.episode is None else f" in {len(np.unique(self.episode)):,} episodes"

@@ -17,6 +17,7 @@ from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.ridge import RidgePosterior
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Floats, Ints, elements, owners
+from bayes_drrl.support.notebook import card
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -137,6 +138,10 @@ class Solution:
             f"discount={self.discount:g}{horizon}, objective={self.objective:.6g})"
         )
 
+    def _repr_html_(self) -> str:
+        frame = self.to_frame() if self.values.size <= 1_000_000 else None
+        return card(repr(self), [self.meaning], frame)
+
     def __getstate__(self) -> dict[str, Any]:
         # Compiled criteria do not pickle, so the values of the rows travel in their place.
         known = {step: self._row_values(step) for step in range(len(self.values))}
@@ -192,7 +197,10 @@ class Solution:
         if self.horizon is None:
             by_step = by_step[0]
             del coordinates["step"]
-        return xr.DataArray(by_step, list(coordinates.items()), name=name)
+        # Filled afterwards, since on the way in xarray would turn None among text into NaN.
+        array = xr.DataArray(np.empty_like(by_step), list(coordinates.items()), name=name)
+        array.values[...] = by_step
+        return array
 
 
 def stages_of(model: Posterior, discount: float, horizon: int | None) -> list[Posterior]:

@@ -18,8 +18,9 @@ from bayes_drrl.report.backing import THIN
 from bayes_drrl.report.markup import bullets, document, folded, picture, table, text
 from bayes_drrl.report.plots.style import height
 from bayes_drrl.report.practice import Practice
-from bayes_drrl.report.wording import figure, tally
+from bayes_drrl.report.wording import tally
 from bayes_drrl.support.atomic import atomic
+from bayes_drrl.support.figures import figure
 
 _OPEN_LINES, _MOST_LINES = 12, 1000
 
@@ -95,9 +96,9 @@ def _comparison(promise: Promise, practice: Practice) -> Iterator[str]:
         return
     level = f"{100 * promise.confidence:g}%"
     lines = [
-        ("Recommended policy", figure(promise.estimate), figure(promise.lower)),
+        ("Recommended policy", *_with_bound(promise.estimate, promise.lower)),
         ("Current practice", figure(promise.logged), "–"),
-        ("Gain", figure(promise.improvement), figure(promise.improvement_lower)),
+        ("Gain", *_with_bound(promise.improvement, promise.improvement_lower)),
     ]
     heads = ["Expected return", "Best estimate", f"At least, with {level} confidence"]
     yield table(pd.DataFrame(lines, columns=heads))
@@ -192,7 +193,7 @@ def _posterior_bound(returns: Returns, confidence: float) -> tuple[str, str]:
     except ValueError as too_few_draws:
         return "not known", str(too_few_draws)
     flattered = " These draws also chose the policy, which flatters it." * returns.in_sample
-    return figure(bound), posterior_bound(confidence) + flattered
+    return figure(bound, down=True), posterior_bound(confidence) + flattered
 
 
 def _counted(count: float, noun: str) -> str:
@@ -203,3 +204,7 @@ def _share(share: float) -> str:
     if 0 < share < 0.01 or 0.99 < share < 1:
         return "under 1%" if share < 0.5 else "over 99%"
     return f"{share:.0%}"
+
+
+def _with_bound(estimate: float, lower: float) -> tuple[str, str]:
+    return figure(estimate, beside=lower), figure(lower, down=True, beside=estimate)

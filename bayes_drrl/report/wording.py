@@ -1,6 +1,5 @@
 """Labels and figures as a reader sees them."""
 
-import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -21,13 +20,6 @@ def measured(label: Hashable) -> str:
     """Like `name`, for a state of measurements, which six digits place well enough."""
     parts = label if isinstance(label, tuple) else (label,)
     return name(tuple(float(f"{x:.6g}") if isinstance(x, float) else x for x in parts))
-
-
-def figure(number: float) -> str:
-    """Four significant digits, with no exponent at everyday sizes."""
-    if not math.isfinite(number):
-        return "not known"
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number + 0.0:.4g}"
 
 
 def tally(count: float) -> str:

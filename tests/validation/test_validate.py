@@ -28,7 +28,16 @@ def test_the_bound_on_a_share_is_clopper_and_pearsons(wins, tries):
 
 
 @pytest.mark.parametrize(
-    "name", ["tiny", "tied-10", "tied-1000", "rare-losses", "noisy-rewards", "unlike-episodes"]
+    "name",
+    [
+        "tiny",
+        "tied-10",
+        "tied-1000",
+        "tied-step-costs",
+        "rare-losses",
+        "noisy-rewards",
+        "unlike-episodes",
+    ],
 )
 def test_the_promise_is_kept_by_the_policy_that_is_returned(name):
     result = promise_coverage.study(promise_coverage.scenarios()[name], logs=100)
@@ -96,6 +105,48 @@ def test_an_action_that_only_the_prior_vouches_for_earns_no_promise():
     assert promise.solution.act([0]) == ["new"]
     assert promise.lower == pytest.approx(0, abs=1e-6)
     assert not promise.shows_gain
+
+
+def selling(after_sale, episodes, initial):
+    """A log of the best policy: earn 1 a step by waiting, and 3 by selling at the last step."""
+    moves = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    truth, simple = (
+        bd.MDP.from_arrays(moves, [[1, 3], [paid] * 2], initial=initial) for paid in (after_sale, 0)
+    )
+    return truth, simulate(
+        truth, bd.solve(simple, bd.Mean(), horizon=5), episodes=episodes, steps=5
+    )
+
+
+def test_a_logged_policy_that_depends_on_the_step_is_not_beaten_by_itself():
+    _, log = selling(0, 2000, [0.8, 0.2])
+    promise = bd.validate(log, horizon=5)
+    assert promise.logged == pytest.approx(0.8 * 7, abs=0.2)
+    assert not promise.shows_gain
+
+
+def test_a_state_never_acted_in_promises_nothing():
+    truth, log = selling(1, 200, [1, 0])
+    promise = bd.validate(log, horizon=5)
+    assert promise.lower <= bd.evaluate(promise.solution, truth).mean
+    assert "never acted in" in str(promise)
+
+
+def test_constant_rewards_show_no_gain():
+    assert not bd.validate(replace(machines(), reward=np.ones(6000)), discount=0.9).shows_gain
+
+
+@pytest.mark.parametrize(
+    ("lower", "estimate", "words"),
+    [
+        (10_007.79, 10_008.1, "at least 10,007.79. The best estimate is 10,008.10"),
+        (9_999_908.6, 1.2e7, "at least 9,999,908. The best estimate is 12,000,000"),
+        (-0.123401, -0.1, "at least -0.1235. The best estimate is -0.1000"),
+    ],
+)
+def test_a_bound_is_never_rounded_up(lower, estimate, words):
+    promise = replace(bd.validate(machines(20), discount=0.5), lower=lower, estimate=estimate)
+    assert words in promise.statement
 
 
 def test_known_rewards_replace_the_logged_ones():

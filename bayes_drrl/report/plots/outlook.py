@@ -10,8 +10,8 @@ from bayes_drrl.assessment.promise import Promise
 from bayes_drrl.assessment.returns import Returns
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.report.plots import style
-from bayes_drrl.report.wording import figure
 from bayes_drrl.support import checks
+from bayes_drrl.support.figures import figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
