@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import griffe
 
@@ -46,7 +47,9 @@ Entry = tuple[str, griffe.Object]
 
 
 def load() -> griffe.Module:
-    return griffe.load(PACKAGE, search_paths=[PAGE.parents[1]], allow_inspection=False)
+    package = griffe.load(PACKAGE, search_paths=[PAGE.parents[1]], allow_inspection=False)
+    assert isinstance(package, griffe.Module)
+    return package
 
 
 def sections(package: griffe.Module) -> dict[str, list[Entry]]:
@@ -55,7 +58,7 @@ def sections(package: griffe.Module) -> dict[str, list[Entry]]:
     namespaces = {}
     unnamed = [(package[path].name, package[path]) for path in UNNAMED]
     for name, thing in [*_exports("bd", package), *unnamed]:
-        if thing.is_module:
+        if isinstance(thing, griffe.Module):
             namespaces[name] = [(name, thing), *_exports(name, thing)]
         else:
             topics[TOPICS[thing.path.split(".")[1]]].append((name, thing))
@@ -70,9 +73,9 @@ def sections(package: griffe.Module) -> dict[str, list[Entry]]:
 
 def members(owner: griffe.Object) -> Iterator[Entry]:
     """A class's methods and properties, but for those already shown under `Posterior`."""
-    if not owner.is_class:
+    if not isinstance(owner, griffe.Class):
         return
-    found: dict[str, griffe.Object] = {}
+    found: dict[str, Any] = {}
     for ancestor in [*reversed(owner.mro()), owner]:
         for name, member in ancestor.members.items():
             is_field = any(name in base.attributes for base in ancestor.mro())  # Described there.
@@ -123,7 +126,7 @@ def render(package: griffe.Module) -> str:
 def _exports(prefix: str, module: griffe.Module) -> Iterator[Entry]:
     """The names in `__all__`, or else the functions and classes that the module defines."""
     own = (name for name, m in module.members.items() if not (m.is_alias or m.is_attribute))
-    for name in module.exports or own:
+    for name in map(str, module.exports or own):
         if not name.startswith("_") and name not in PLUMBING:
             member = module[name]
             yield f"{prefix}.{name}", member.final_target if member.is_alias else member
@@ -147,8 +150,9 @@ def _describe(name: str, thing: griffe.Object) -> list[str]:
     return paragraphs
 
 
-def _signature(name: str, thing: griffe.Function | griffe.Class) -> str:
-    kind, shown = griffe.ParameterKind, []
+def _signature(name: str, thing: Any) -> str:
+    """Of a function or a constructor, with defaults but without the parameters' types."""
+    kind, shown = griffe.ParameterKind, list[str]()
     for parameter in thing.parameters:
         stars = {kind.var_positional: "*", kind.var_keyword: "**"}.get(parameter.kind, "")
         if parameter.kind is kind.keyword_only and not any(s.startswith("*") for s in shown):
