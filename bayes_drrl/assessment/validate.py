@@ -86,7 +86,7 @@ def validate(
         paid = solution.model.mean_reward[layout.find_choices(log.state, log.action)]
         log = replace(log, reward=paid)
 
-    dealt = deal(log, generator(checks.whole("seed", seed, low=0)))
+    dealt = deal(log, generator(seed))
     mixer = layout.extend if isinstance(layout.extend, Mixer) else None
     whole = solution.model if not is_function and prior == DEFAULT_PRIOR else None
     scorer = Scorer(planner, whole, dealt, mixer, Setting.of(log, solution.initial, *timing))

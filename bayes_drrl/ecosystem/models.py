@@ -1,7 +1,7 @@
 """Known models, from the layouts of other libraries. Each function names its layout."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from scipy import sparse
 from bayes_drrl.data.log import END
 from bayes_drrl.posteriors.from_arrays import as_distribution
 from bayes_drrl.posteriors.mdp import MDP
-from bayes_drrl.posteriors.read_mdp import stack_draws
 from bayes_drrl.support.arrays import Array, Floats, Ints
 
 
@@ -123,9 +122,6 @@ def _model(
     ):
         if bad.any():
             raise ValueError(f"State {state[bad][0]}, action {action[bad][0]} has {fault}.")
-    if len(idle := np.setdiff1d(np.arange(states), state)):
-        raise ValueError(f"State {idle[0]} has no allowed action. Give it one.")
     action, actions = pd.factorize(action.astype(np.int64), sort=True)
-    outcomes = (np.zeros_like(state), state, action, next_state, reward, probability)
-    model = stack_draws(pd.RangeIndex(states), pd.Index(actions), *outcomes, as_point=True)
-    return cast(MDP, model)
+    outcomes = (state, action, next_state, reward, probability)
+    return MDP.from_outcomes(pd.RangeIndex(states), pd.Index(actions), *outcomes)

@@ -53,6 +53,8 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
     # The first sweeps settle most of the policy, and cheap ones cost less than a jump. Without
     # monotony, early jumps go astray.
     plain = 2 * bellman.is_cheap if monotone else patience
+    # With neither monotony nor a discount, the answer is the one that plain sweeps head for.
+    has_many_answers = not monotone and bellman.discount == ALMOST_ONE
     for sweeps in range(1, _MOST_SWEEPS):
         swept = bellman.sweep(value)
         residual = swept - value
@@ -68,7 +70,9 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
         idle = 0 if distance < 0.9 * best else idle + 1
         if distance < best:
             best, best_swept = distance, swept
-        if plain:
+        if has_many_answers and distance > 1e-4 * np.abs(swept).max() and sweeps < 5000:
+            value, idle = swept, 0
+        elif plain:
             value, plain, idle = swept, plain - 1, 0
         elif idle > (patience if trusting else 2) or not np.isfinite(distance):
             setbacks = setbacks + 1 if best > 0.9 * best_at_setback else 0

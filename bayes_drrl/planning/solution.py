@@ -14,7 +14,6 @@ from bayes_drrl.planning.bellman import Weighed
 from bayes_drrl.posteriors.layout import NO_ACTION, Choices, Layout
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.posteriors.ridge import RidgePosterior
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Floats, Ints, elements, owners
 from bayes_drrl.support.notebook import card
@@ -149,7 +148,7 @@ class Solution:
 
     @cached_property
     def _stages(self) -> list[Posterior]:
-        return stages_of(self.model, self.discount, self.horizon)
+        return self.model.stages(self.discount, self.horizon)
 
     @cached_property
     def _known_rows(self) -> dict[int, Floats]:
@@ -201,13 +200,6 @@ class Solution:
         array = xr.DataArray(np.empty_like(by_step), list(coordinates.items()), name=name)
         array.values[...] = by_step
         return array
-
-
-def stages_of(model: Posterior, discount: float, horizon: int | None) -> list[Posterior]:
-    """What is backed up at each step."""
-    if isinstance(model, RidgePosterior):
-        return model.stages(discount, horizon)
-    return [model] * (horizon or 1)
 
 
 def _grid(layout: Layout, choices: Choices, q: Floats) -> Floats:

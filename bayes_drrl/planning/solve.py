@@ -12,7 +12,7 @@ from bayes_drrl.planning.discounted import Discounted, Extrapolated
 from bayes_drrl.planning.episodic import Episodic
 from bayes_drrl.planning.initial import Initial, start_distribution
 from bayes_drrl.planning.iteration import ConvergenceError, Estimate, iterate
-from bayes_drrl.planning.solution import Solution, stages_of
+from bayes_drrl.planning.solution import Solution
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.ridge import RidgePosterior
 from bayes_drrl.support import checks, progress
@@ -73,7 +73,7 @@ def solve(
     what = f"{horizon or 1:,} steps of {len(start):,} states"
     size = (16 * len(start) + 100) * (horizon or 1)
     checks.fits_in_memory(what, size, "Use a discount in place of the horizon.")
-    task, stages = Task(horizon, pilot), stages_of(model, discount, horizon)
+    task, stages = Task(horizon, pilot), model.stages(discount, horizon)
     if horizon is None:
         bellman = Bellman(criterion.backup(stages[0], task), min(discount, ALMOST_ONE))
         estimate = _fixed_point(bellman, _warm_start(bellman, stages[0], task), tol)

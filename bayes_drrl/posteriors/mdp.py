@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_drrl.posteriors.from_arrays import Extras, as_weights, check_sums, layout_from_arrays
-from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.posteriors.layout import Layout, tabulate
 from bayes_drrl.posteriors.posterior import Draws, Posterior
-from bayes_drrl.support.arrays import Floats, Ints, elements
+from bayes_drrl.support.arrays import Array, Floats, Ints, elements, owners, starts_of_runs
+from bayes_drrl.support.checks import show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +44,20 @@ class MDP(Posterior):
         support = weights > 0
         layout = layout_from_arrays(support, reward, next_state, **extras)
         return cls.checked(layout, weights[support].astype(np.float64, copy=False))
+
+    @classmethod
+    def from_outcomes(cls, states: pd.Index, actions: pd.Index, *columns: Array) -> "MDP":
+        """From the codes of state, action and next state, then the reward and the probability."""
+        order = np.lexsort(columns[3::-1])
+        state, action, next_state, reward, chance = (column[order] for column in columns)
+        if len(bare := np.setdiff1d(np.arange(len(states)), state)):
+            raise ValueError(f"State {show(states[bare[0]])} has no allowed action. Give it one.")
+        alike = starts_of_runs(state, action, next_state, reward)[:-1]
+        mass, rows = np.add.reduceat(chance, alike), starts_of_runs(state[alike], action[alike])
+        # A row of zeros stays, so that the check of sums names it.
+        kept = (mass > 0) | (np.add.reduceat(mass, rows[:-1]) == 0)[owners(rows)]
+        outcomes = (column[alike[kept]] for column in (state, action, next_state, reward))
+        return cls.checked(Layout(states, actions, *tabulate(len(states), *outcomes)), mass[kept])
 
     @classmethod
     def checked(cls, layout: Layout, probability: Floats) -> "MDP":

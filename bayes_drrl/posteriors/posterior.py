@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_drrl.posteriors.layout import Layout
+from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints
+from bayes_drrl.support.notebook import card
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,9 +69,9 @@ class Posterior(ABC):
         """The posterior whose `draw` serves a request for `draws` draws, and how many it gives."""
         return self, 2000 if draws is None else draws
 
-    def at_step(self, step: int) -> "Posterior":
-        """The posterior of one step of a finite horizon."""
-        return self
+    def stages(self, discount: float, horizon: int | None) -> list["Posterior"]:
+        """What the solver backs up at each step."""
+        return [self] * (horizon or 1)
 
     def to_frame(self) -> pd.DataFrame:
         """One line an outcome, with its mean probability."""
@@ -104,9 +106,14 @@ class Posterior(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(self._details())})"
 
+    def _repr_html_(self) -> str:
+        is_listed = self.layout.mixing is None and len(self.layout.rows.reward) <= 1_000_000
+        return card(repr(self), [], self.to_frame() if is_listed else None)
+
 
 def generator(seed: int, *stream: int) -> np.random.Generator:
     """One of the independent streams of random numbers that a seed stands for."""
+    checks.whole("seed", seed, low=0)
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=stream)))
 
 

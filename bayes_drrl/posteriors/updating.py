@@ -98,7 +98,7 @@ def _with_starts(
     fitted: DirichletPosterior, earlier: DirichletPosterior, log: Log
 ) -> DirichletPosterior:
     """Pool the first states of both, by their episodes or, if those are not known, their size."""
-    episodes = 0.0 if log.initial is None else float(log.count[log.step == 0].sum())
+    episodes = 0.0 if log.start_counts is None else float(log.start_counts.sum())
     is_counted = earlier.episodes > 0 or earlier.layout.initial is None
     weights = (
         (earlier.episodes, episodes) if is_counted else (earlier.counts.sum(), log.transitions)

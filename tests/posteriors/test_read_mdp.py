@@ -49,7 +49,10 @@ def test_draws_may_differ_in_their_support_and_their_rewards():
         (table((0, "up", 0, 1, 0), (0, "down", 0, 0, 0)), "action 'down' sum to 0"),
         (table((0, 0, 0, 1, np.inf)), "reward"),
         (table((0, 0, 0, 2, 0), (0, 0, 1, -1, 0)), "probability"),
-        (table((0, 0, 0, 1, 0, 0), (0, 1, 0, 1, 0, 1), extra=["draw"]), "sum to 0 in draw 0"),
+        (
+            table((0, 0, 0, 1, 0, 0), (0, 1, 0, 1, 0, 1), extra=["draw"]),
+            "draw 1: It allows other actions",
+        ),
     ],
 )
 def test_a_bad_table_is_named(source, message):

@@ -42,7 +42,9 @@ def test_the_figures_are_those_of_the_log(tmp_path):
     assert page.h1.text.startswith("The log shows") and "differently in 75%" in page.text
     for state in AWKWARD:
         assert [state, ACTIONS[1], f"{ACTIONS[0]} (75%)", "200", "50"] in cells(page)
-    assert cells(page)[-1][:2] == ["Posterior lower bound", f"{returns.lower():.4g}"]
+    name, shown, _ = cells(page)[-1]
+    assert name == "Posterior lower bound"
+    assert returns.lower() - 0.001 < float(shown) <= returns.lower()
 
 
 def test_doubts_reach_the_top_of_the_page(tmp_path):
