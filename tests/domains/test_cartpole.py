@@ -48,3 +48,9 @@ def test_wide_bases_still_reach_a_fixed_point(discount):
     features = bd.features.radial_bases(log, 64, width=1.5)
     solution = bd.drvi_l(log, features, radius=0.1, discount=discount)
     assert solution.q_values(log.points).max(axis=1) == pytest.approx(solution.values[0], rel=1e-5)
+
+
+def test_the_default_penalty_leaves_value_on_a_long_horizon():
+    log = cartpole.log(10_000)
+    settings = {"features": bd.features.radial_bases(log), "radius": 0.01, "discount": 0.995}
+    assert bd.pdrvi_l(log, **settings).objective > bd.drvi_l(log, **settings).objective / 2
