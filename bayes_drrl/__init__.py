@@ -40,6 +40,8 @@ from bayes_drrl.report import plots
 from bayes_drrl.report.page import write_report
 from bayes_drrl.storage import load, save
 
+__version__ = "0.1.0"
+
 __all__ = [
     "MDP",
     "CVaR",

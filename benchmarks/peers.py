@@ -69,7 +69,7 @@ def robust(kind: str, family: Callable, shape: tuple, discount: float, sweeps: f
         model = arrays.dirichlet().sample(DRAWS)
         by_row = model.probability.reshape(*shape, DRAWS).swapaxes(2, 3)
         rows = partial(var_rows, np.ascontiguousarray(by_row, np.float64))
-        criterion = bd.VaR(alpha=0.05) if kind == "VaR" else bd.CVaR(0.05)
+        criterion = bd.VaR(alpha=0.05) if kind == "VaR" else bd.CVaR(alpha=0.05)
     else:
         weights = None if kind == "L1" else 0.5 + np.random.default_rng(2).random(shape)
         model, rows, criterion = (

@@ -13,7 +13,7 @@ LOGS = 5
 CRITERIA = {
     "Mean": bd.Mean(),
     "VaR, α = 0.05": bd.VaR(alpha=0.05),
-    "CVaR, α = 0.05": bd.CVaR(0.05),
+    "CVaR, α = 0.05": bd.CVaR(alpha=0.05),
     "VaR, 95%": bd.VaR(0.95),
     "L1 region, 95%": bd.CredibleRegion("l1"),
     "KL region, 95%": bd.CredibleRegion("kl"),

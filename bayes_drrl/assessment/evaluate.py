@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_drrl.assessment.following import Follower, rows_used
 from bayes_drrl.assessment.plans import Plan, Policy, as_plan
+from bayes_drrl.assessment.promise import Promise
 from bayes_drrl.assessment.returns import Returns
 from bayes_drrl.data.log import Log
 from bayes_drrl.planning.episodic import EndlessError
@@ -25,7 +26,7 @@ from bayes_drrl.support.executors import spread
 
 
 def evaluate(
-    policy: Policy,
+    policy: Policy | Promise,
     model: Posterior,
     *,
     draws: int | None = None,
@@ -49,6 +50,8 @@ def evaluate(
         executor: Where to run blocks of draws. It does not change the result.
     """
     require_model(model)
+    if isinstance(policy, Promise):
+        policy = policy.solution
     if isinstance(policy, Solution):
         discount = policy.discount if discount is None else discount
         horizon = policy.horizon if horizon is None else horizon

@@ -36,7 +36,8 @@ class MarkovCheck:
         if self.failed:
             return (
                 f"The step before helps to predict the outcome (p = {self.p_value:.1g}; "
-                f"{self.explained:.1%} of its variance), so the state leaves something out."
+                f"{self.explained:.1%} of its variance), so the state leaves something out. "
+                f"The promise may then fail: add what is missing to the state's columns."
             )
         return f"No sign that the step before predicts the outcome (p = {self.p_value:.2f})."
 

@@ -71,7 +71,7 @@ class Search:
 
     def _criteria(self, is_large: bool) -> list[Criterion]:
         confidence = 1 - self.delta
-        tails = [VaR(confidence), CVaR(self.delta), *(VaR(alpha=alpha) for alpha in _LADDER)]
+        tails = [VaR(confidence), CVaR(alpha=self.delta), *(VaR(alpha=alpha) for alpha in _LADDER)]
         if is_large:
             return [Mean(), *tails]
         regions = [CredibleRegion(shape, confidence) for shape in ("l1", "linf", "kl")]

@@ -21,6 +21,7 @@ class Promise:
 
     Attributes:
         solution: The recommended policy.
+        confidence: The share of repeated logs in which each bound holds.
         estimate: Its expected return, free of the luck that made it look best.
         lower: The return is at least this in `confidence` of repeated logs.
         logged: The estimated return of the policy that the log records: what its episodes earned
@@ -29,6 +30,7 @@ class Promise:
         improvement: The estimated gain over that policy.
         improvement_lower: The gain is at least this in `confidence` of repeated logs.
         by_episode: Whether whole episodes were held out, or single transitions.
+        misfit: With features: what was taken off `lower` because they visibly fail to fit.
         markov: A check of the first of the `assumptions`.
     """
 
@@ -42,6 +44,7 @@ class Promise:
     by_episode: bool
     markov: MarkovCheck
     scored: tuple[Solution, ...]
+    misfit: float = 0.0
 
     @property
     def shows_gain(self) -> bool:
@@ -59,7 +62,10 @@ class Promise:
         )
         if not isfinite(self.estimate):
             return f"{promise} The log is too short to say more than that no reward will be lower."
-        return f"{promise} The best estimate is {figure(self.estimate, beside=self.lower)}."
+        promise += f" The best estimate is {figure(self.estimate, beside=self.lower)}."
+        if self.misfit > 0.25 * (self.estimate - self.lower):
+            promise += " The model visibly fails to fit, so distrust that; the bound is widened."
+        return promise
 
     @property
     def comparison(self) -> str:
@@ -92,7 +98,15 @@ class Promise:
                 f"If they end there, mark those rows as terminated."
             )
         if layout.mixing is not None:
-            assumed.append("The dynamics and the rewards are linear in the features.")
+            assumed.append(
+                "The dynamics and the rewards are linear in the features. If twice as many move "
+                "the estimate, they are too coarse."
+            )
+        if not layout.can_end:
+            assumed.append(
+                "No episode ever ends. If some did, by death, sale or churn, name the column that "
+                "marks it as terminated."
+            )
         return assumed
 
     def __str__(self) -> str:

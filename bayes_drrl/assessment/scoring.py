@@ -26,6 +26,7 @@ from bayes_drrl.support.executors import spread
 _SCORED = range(3, FOLDS)
 # Some of the allowed chance of failure is kept back for the estimate's second-order error.
 _SPENT = 0.8
+_BANDS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,8 @@ class Scorer:
 
     def bounds(
         self, influences: list[Influence], start_is_estimated: bool, delta: float
-    ) -> tuple[float, float, float, float]:
-        """The estimate and lower bound of the return, then those of the gain."""
+    ) -> tuple[float, float, float, float, float]:
+        """The estimate and lower bound of the return, those of the gain, and the misfit."""
         logged = self._earned() if start_is_estimated else None
         logged, delta = logged or self._logged, _SPENT * delta
         gains = [
@@ -77,7 +78,27 @@ class Scorer:
         excess = max(estimate - plain, 0.0) * (not self.dealt.by_episode)
         rounding = 1e-8 * np.abs(logged.value).max()  # Noise from the solver is no gain.
         gain_lower = min(gain_lower - excess, 0.0) if gain <= rounding else gain_lower - excess
-        return estimate - excess, lower - excess, gain - excess, gain_lower
+        misfit = self._misfit(influences, influences)
+        gain_lower -= max(misfit, self._misfit(gains, influences))
+        return estimate - excess, lower - excess - misfit, gain - excess, gain_lower, misfit
+
+    def _misfit(self, influences: list[Influence], valued_by: list[Influence]) -> float:
+        """What features that are too coarse may have added to the return.
+
+        Where they fit, the residuals of states of like value cancel, action by action. What does
+        not cancel, beyond noise, shows a model whose occupancy cannot be trusted either. Twice
+        that amount is charged: once for the visits that it counts, and once for those it misses.
+        """
+        if self.mixer is None:
+            return 0.0
+        log, lines = self.dealt.log, np.concatenate([self._lines(fold) for fold in _SCORED])
+        effect, count = np.concatenate([each.effect for each in influences]), log.count[lines]
+        value = np.mean([each.value for each in valued_by], axis=0)[log.state[lines]]
+        band = np.searchsorted(np.quantile(value, np.linspace(0, 1, _BANDS + 1)[1:-1]), value)
+        cell = band * len(log.actions) + log.action[lines]
+        noise = np.sqrt(np.bincount(cell, count * effect**2))
+        excess = (np.abs(np.bincount(cell, count * effect)) - 2.5 * noise).clip(min=0).sum()
+        return float(2 * excess / self.dealt.share_from(_SCORED[0]))
 
     def _earned(self) -> Influence | None:
         """What the episodes earned, if all ran their course: true however actions were chosen."""

@@ -98,7 +98,7 @@ def validate(
 
     scored, influences = zip(*parts, strict=True)
     is_estimated = initial is None and log.initial is not None
-    estimate, lower, gain, gain_lower = scorer.bounds(list(influences), is_estimated, delta)
+    estimate, lower, gain, gain_lower, misfit = scorer.bounds(list(influences), is_estimated, delta)
     return Promise(
         solution,
         confidence,
@@ -110,6 +110,7 @@ def validate(
         by_episode=dealt.by_episode,
         markov=scorer.check_markov(log, solution.model),
         scored=scored,
+        misfit=misfit,
     )
 
 

@@ -29,6 +29,15 @@ Report = Annotated[Path | None, Option(help="Write a page for decision makers, a
 Draws = Annotated[int, Option(help="Models to draw from the posterior.")]
 
 
+@app.callback(invoke_without_command=True)
+def _version(
+    version: Annotated[bool, Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        say(bd.__version__)
+        raise typer.Exit
+
+
 @app.command()
 @with_groups
 def solve(
@@ -139,7 +148,11 @@ def compare(
         return
     show_log(log, problem.initial is not None)
     heading(f"Returns over {draws:,} fresh posterior draws")
-    show_table(table.drop(columns="note").round({"seconds": 3}).reset_index())
+    shown = table.drop(columns="note").assign(
+        held=table["held"].map("{:6.1%}".format, na_action="ignore"),
+        seconds=table["seconds"].map("{:7.3f}".format, na_action="ignore"),
+    )
+    show_table(shown.reset_index())
     say(*(f"{name}: {note}" for name, note in table["note"].items() if note))
     say("held is the share of draws in which the return reached the promised value.", style="dim")
 

@@ -25,7 +25,7 @@ def _set(shape: Any, ball: Callable[[float], Method]) -> Callable[..., Method]:
 _CRITERIA: dict[str, tuple[Callable[..., Method], str | None]] = {
     "var": (_tail(bd.VaR), "alpha"),
     "gaussian-var": (_tail(bd.GaussianVaR), "alpha"),
-    "cvar": (lambda confidence, alpha=0.05: bd.CVaR(alpha), "alpha"),
+    "cvar": (lambda confidence, alpha=0.05: bd.CVaR(alpha=alpha), "alpha"),
     "mean": (lambda confidence: bd.Mean(), None),
     "worst-case": (lambda confidence: bd.WorstCase(), None),
     "percentile": (bd.Percentile, None),
@@ -52,7 +52,7 @@ def _option(text: str) -> Any:
 class Choice:
     """Which criterion to plan with."""
 
-    criterion: Annotated[str | None, _option(f"One of {_NAMES}.")] = None
+    criterion: Annotated[str | None, _option(f"One of {_NAMES}. By default, mean.")] = None
     alpha: Annotated[float | None, _option("The tail mass of each row, for var and cvar.")] = None
     radius: Annotated[
         float | None, _option("Of a ball. Without it, l1, linf and kl are credible regions.")

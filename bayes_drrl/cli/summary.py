@@ -50,12 +50,20 @@ def show_promise(promise: bd.Promise, own: OwnBounds) -> None:
     heading(f"Policy, from {solution.criterion}")
     policy = solution.to_frame()
     actions = policy["action"].astype(object).where(policy["action"].notna(), "(no evidence)")
+    shares = actions.astype(str).value_counts(normalize=True).head(5)
+    say(
+        "Share of states: "
+        + ", ".join(f"{share:.0%} {action}" for action, share in shares.items())
+        + "."
+    )
     named = policy.columns[: policy.columns.get_loc("action")]
     show_table(
         policy.astype(dict.fromkeys(named, str)).assign(action=actions.astype(str)),
         "--out writes them all.",
     )
-    heading("The model's own figures, which are only as good as its prior")
+    heading(
+        "The model's own figures, which rest on its prior and on the data that chose the policy"
+    )
     figures = [("Objective", solution.objective, solution.meaning)]
     if own.percentile is not None and own.var is not None:
         figures += [

@@ -12,7 +12,7 @@ from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.support import checks
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CVaR(Criterion):
     """Each row is worth the mean of p·w over the lowest `alpha` of the posterior.
 

@@ -28,6 +28,8 @@ class TailCriterion(Criterion):
         if self.alpha is None:
             given = 0.95 if self.confidence is None else self.confidence
             object.__setattr__(self, "confidence", checks.level("confidence", given))
+            if given < 0.5:
+                raise ValueError(f"A confidence of {given:g} promises little. Did you mean alpha=?")
         elif self.confidence is None:
             object.__setattr__(self, "alpha", checks.level("alpha", self.alpha))
         else:

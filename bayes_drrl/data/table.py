@@ -101,7 +101,8 @@ class Table:
             shown = (str(column)[:60] for column in self.header)
             raise ValueError(
                 f"{self.name} has no column {name!r}. Its columns are {show_some(shown, 30)}. "
-                f"Name the one that holds the {role.replace('_', ' ')}, or rename it."
+                f"Name the one that holds the {role.replace('_', ' ')} ({role}=, or "
+                f"--{role.replace('_', '-')} for a log on the command line), or rename it."
             )
         return found
 

@@ -30,6 +30,7 @@ class Solution:
         model: What was solved.
         criterion: The criterion, as it is written in code.
         meaning: What `objective` means, and what that rests on.
+        discount: As it was solved with, and so is `horizon`.
         initial: The probability of each state at the start.
         values: (step, state), with one step where the horizon is not finite; see `value`.
         choices: (step, state) positions in the layout's choices; see `policy`.
@@ -168,8 +169,12 @@ class Solution:
         return _grid(layout, choices, q)
 
     def _codes(self, states: Iterable[Hashable] | Array) -> Ints:
-        if not pd.api.types.is_list_like(states):
-            states = np.array([states], object)
+        labelled = self.model.states
+        if isinstance(states, pd.DataFrame):
+            columns = states[labelled.names] if labelled.nlevels > 1 else states.iloc[:, 0]
+            states = columns.to_numpy(object)
+        elif not pd.api.types.is_list_like(states) or (labelled.nlevels > 1 and _is_one(states)):
+            states = pd.Index([states], tupleize_cols=False)
         named = [
             tuple(state) if isinstance(state, np.ndarray | list) else state for state in states
         ]
@@ -200,6 +205,10 @@ class Solution:
         array = xr.DataArray(np.empty_like(by_step), list(coordinates.items()), name=name)
         array.values[...] = by_step
         return array
+
+
+def _is_one(states: object) -> bool:
+    return isinstance(states, tuple) and not any(map(pd.api.types.is_list_like, states))
 
 
 def _grid(layout: Layout, choices: Choices, q: Floats) -> Floats:

@@ -140,7 +140,7 @@ def test_the_seed_fixes_the_draws_wherever_they_are_made():
 
 def test_scoring_on_the_draws_that_chose_the_policy_is_flagged():
     planning, scoring = DRAWS.split()
-    solution = bd.solve(planning, bd.CVaR(0.2), discount=0.9)
+    solution = bd.solve(planning, bd.CVaR(alpha=0.2), discount=0.9)
     assert not bd.evaluate(solution, scoring).in_sample
     with pytest.warns(UserWarning, match="flatters"):
         assert bd.evaluate(solution, DRAWS).in_sample

@@ -27,7 +27,7 @@ CRITERIA = {
     "var": bd.VaR(confidence=0.9),
     "var at alpha": bd.VaR(alpha=0.1),
     "gaussian var": bd.GaussianVaR(confidence=0.9),
-    "cvar": bd.CVaR(0.1),
+    "cvar": bd.CVaR(alpha=0.1),
     "worst case": bd.WorstCase(),
     "l1": bd.L1Ball(0.3),
     "weighted l1": bd.L1Ball(0.3, weights=2.0),

@@ -35,7 +35,7 @@ def test_cvar_of_two_outcomes_is_the_mean_of_a_beta_tail(alpha):
         cut = betaincinv(good, bad, alpha)
         partial_mean = good / (good + bad) * betainc(good + 1, bad, cut)
         shortfall = cut * betainc(good, bad, cut) - partial_mean
-        found = value(bd.CVaR(alpha), [good, bad], [1, 0])
+        found = value(bd.CVaR(alpha=alpha), [good, bad], [1, 0])
         assert found == pytest.approx(cut - shortfall / alpha, abs=1e-6)
 
 
@@ -62,7 +62,7 @@ def test_longer_rows_agree_with_simulation(concentration, alpha):
     drawn = np.random.default_rng(0).dirichlet(concentration, 200_000) @ outcome
 
     var = value(bd.VaR(alpha=alpha), concentration, outcome)
-    cvar = value(bd.CVaR(alpha), concentration, outcome)
+    cvar = value(bd.CVaR(alpha=alpha), concentration, outcome)
 
     assert (drawn <= var).mean() == pytest.approx(alpha, abs=4 * np.sqrt(alpha / len(drawn)))
     shortfall = np.maximum(var - drawn, 0) / alpha
@@ -80,7 +80,7 @@ def test_equal_outcomes_pool_their_concentrations_and_the_tail_lies_in_order(row
     distinct, kind = np.unique(outcome, return_inverse=True)
 
     var = value(bd.VaR(alpha=alpha), concentration, outcome)
-    cvar = value(bd.CVaR(alpha), concentration, outcome)
+    cvar = value(bd.CVaR(alpha=alpha), concentration, outcome)
 
     pooled = value(bd.VaR(alpha=alpha), np.bincount(kind, concentration), distinct)
     assert var == pytest.approx(pooled, abs=1e-5)

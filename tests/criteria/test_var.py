@@ -31,9 +31,9 @@ def worth_one_to(count):
         (bd.VaR(alpha=0.999), 100, 100),
         (bd.VaR(confidence=0.95), 19, 1),
         (bd.VaR(confidence=0.9), 99, 10),
-        (bd.CVaR(0.05), 200, 5.5),
-        (bd.CVaR(0.025), 100, (1 + 2 + 3 / 2) / 2.5),
-        (bd.CVaR(1), 100, 50.5),
+        (bd.CVaR(alpha=0.05), 200, 5.5),
+        (bd.CVaR(alpha=0.025), 100, (1 + 2 + 3 / 2) / 2.5),
+        (bd.CVaR(alpha=1), 100, 50.5),
         (bd.WorstCase(), 100, 1),
     ],
     ids=str,
@@ -57,7 +57,7 @@ def test_selection_agrees_with_sorting_despite_ties_and_offsets(
     ordered = np.sort(draws @ outcome)
 
     var = over_draws(bd.VaR(alpha=tail / 64), draws, np.add(outcome, offset))
-    cvar = over_draws(bd.CVaR(tail / 64), draws, np.add(outcome, offset))
+    cvar = over_draws(bd.CVaR(alpha=tail / 64), draws, np.add(outcome, offset))
 
     assert var - offset == pytest.approx(ordered[tail], abs=1e-6)
     assert cvar - offset == pytest.approx(ordered[:tail].mean(), abs=1e-6)
@@ -75,7 +75,7 @@ def test_uncertain_rewards_count_with_their_own_draw():
     for criterion, expected in [
         (bd.Mean(), worth.mean()),
         (bd.VaR(alpha=0.1), worth[10]),
-        (bd.CVaR(0.1), worth[:10].mean()),
+        (bd.CVaR(alpha=0.1), worth[:10].mean()),
         (bd.WorstCase(), worth[0]),
         (bd.GaussianVaR(alpha=0.1), stats.norm.ppf(0.1, worth.mean(), worth.std())),
     ]:
@@ -124,7 +124,7 @@ def test_too_few_draws_are_refused_with_the_number_needed():
         (lambda: bd.VaR(95), "confidence must lie strictly between 0 and 1"),
         (lambda: bd.VaR(alpha=0), "alpha"),
         (lambda: bd.VaR(0.9, alpha=0.1), "not both"),
-        (lambda: bd.CVaR(0), "alpha"),
+        (lambda: bd.CVaR(alpha=0), "alpha"),
     ],
 )
 def test_bad_levels_are_named(call, message):

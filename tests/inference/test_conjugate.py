@@ -38,7 +38,7 @@ def test_inventory_agrees_with_the_gamma_posterior(trace):
         assert (returns.samples < at.mean).mean() == pytest.approx(level, abs=4 * error)
 
 
-@pytest.mark.parametrize("criterion", [bd.Mean(), bd.VaR(alpha=0.1), bd.CVaR(0.2)])
+@pytest.mark.parametrize("criterion", [bd.Mean(), bd.VaR(alpha=0.1), bd.CVaR(alpha=0.2)])
 def test_rows_agree_with_the_dirichlet_posterior(trace, criterion):
     posterior = bd.SampledPosterior.from_trace(trace, "chance", REWARD)
     exact = bd.DirichletPosterior.from_arrays(COUNTS + 1, REWARD)

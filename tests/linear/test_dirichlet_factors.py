@@ -12,7 +12,7 @@ from tests.linear.logs import tabular_log, walk_log
 
 CRITERIA = [
     bd.VaR(),
-    bd.CVaR(0.1),
+    bd.CVaR(alpha=0.1),
     bd.GaussianVaR(),
     bd.WorstCase(),
     bd.KLBall(0.1),

@@ -7,7 +7,7 @@ import pytest
 import bayes_drrl as bd
 from tests.problems import garnet, grid, log_of
 
-ROBUST = [bd.L1Ball(0.3), bd.KLBall(0.1), bd.VaR(alpha=0.1), bd.CVaR(0.1), bd.WorstCase()]
+ROBUST = [bd.L1Ball(0.3), bd.KLBall(0.1), bd.VaR(alpha=0.1), bd.CVaR(alpha=0.1), bd.WorstCase()]
 
 
 def stay_or_leave(staying, leaving):

@@ -25,7 +25,7 @@ for model, criterion in [
     (posterior, bd.VaR()),
     (posterior, bd.KLBall(0.1)),
     (posterior, bd.L1Ball(0.3)),
-    (stored, bd.CVaR(0.1)),
+    (stored, bd.CVaR(alpha=0.1)),
     (garnet(10).dirichlet(), bd.CredibleRegion("l1", weighted=True)),
 ]:
     solution = bd.solve(model, criterion, discount=0.95)

@@ -75,7 +75,9 @@ def test_an_episodic_count_table_is_a_chance_of_winning():
 
 
 @pytest.mark.parametrize(
-    "criterion", [bd.Mean(), bd.CVaR(0.2), bd.KLBall(0.01), bd.Percentile(draws=100)], ids=repr
+    "criterion",
+    [bd.Mean(), bd.CVaR(alpha=0.2), bd.KLBall(0.01), bd.Percentile(draws=100)],
+    ids=repr,
 )
 def test_any_criterion_can_be_validated(criterion):
     promise = bd.validate(machines(), criterion, discount=0.9)
@@ -217,3 +219,13 @@ def test_the_markov_check_finds_a_state_that_hides_wear():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         bd.validate(machines(), **arguments)
+
+
+def test_features_that_are_too_coarse_widen_the_bound(outside_data):
+    columns = {"state": "mileage_bin", "episode": "bus"}
+    log = bd.read_log(outside_data / "bus_engines/log.csv", **columns)
+    ceiling = bd.solve(bd.fit(log, bd.Cautious(0)), bd.Mean(), discount=0.99).objective
+    promise = bd.validate(log, discount=0.99, features=bd.features.anchors(log, 6))
+    assert promise.lower < ceiling < promise.estimate
+    assert "fails to fit" in promise.statement
+    assert not promise.shows_gain

@@ -75,7 +75,8 @@ def promise(promised: Promise, *, ax: "Axes | None" = None) -> "Axes":
     ):
         if isfinite(at):
             (entries[kind],) = ax.plot(at, row, marker, color=colour, ms=9, zorder=3)
-            ax.annotate(figure(at), (at, row), (0, lift), textcoords="offset points", ha="center")
+            shown = figure(at, down=kind == sure)
+            ax.annotate(shown, (at, row), (0, lift), textcoords="offset points", ha="center")
     if isfinite(promised.estimate) and isfinite(promised.lower):
         ax.plot([promised.lower, promised.estimate], [0, 0], color="0.3")
     if isfinite(promised.logged):
