@@ -92,11 +92,12 @@ def rfqi(
         quantile_regressor = HistGradientBoostingRegressor(
             loss="quantile", quantile=1 - radius, learning_rate=0.5, max_iter=10, random_state=seed
         )
-    classifier = _on_kernel(LogisticRegression(C=10, max_iter=1000), len(log), seed)
+    classifier = _on_kernel(LogisticRegression(max_iter=1000), len(log), seed)
     points, ended = coordinates(log.points), log.next_state == END
     here = points[log.state]
+    # Heavier weights weaken the penalty, whose own keyword differs between scikit-learn versions.
     behaviour = _fitted(
-        classifier if len(logged) > 1 else DummyClassifier(), here, action, log.count
+        classifier if len(logged) > 1 else DummyClassifier(), here, action, 10 * log.count
     )
     allowed = _allowed(behaviour, points, support)
 
