@@ -94,13 +94,19 @@ def rare_losses(random: np.random.Generator) -> bd.MDP:
     return bd.MDP.from_arrays(chances, reward, np.broadcast_to([0, 1, 2, 3, 4, 0], chances.shape))
 
 
-def step_costs() -> bd.MDP:
+def step_costs(states: int = 100, staying: float = 0.6) -> bd.MDP:
     """Each step costs 1 until the episode ends. Most steps stay put, and the two actions tie."""
-    random, shape = np.random.default_rng(0), (100, 2, 5)
-    next_state = random.integers(0, 100, shape)
-    next_state[..., 3] = np.arange(100)[:, None]
-    chances = np.broadcast_to([0.1, 0.1, 0.1, 0.6, 0.1], shape)
+    random, shape = np.random.default_rng(0), (states, 2, 5)
+    next_state = random.integers(0, states, shape)
+    next_state[..., 3] = np.arange(states)[:, None]
+    chances = np.broadcast_to([*[0.3 - staying / 3] * 3, staying, 0.1], shape)
     return bd.MDP.from_arrays(chances, -1, next_state, terminated=[[np.arange(5) == 4]])
+
+
+def counted_episodes(seed: int) -> tuple[bd.Log, Callable]:
+    """The same without staying put, and with only the counts of the episodes kept."""
+    log, score = episodic(partial(step_costs, 30, 0.0), 300, 1000, seed)
+    return bd.read_log(log.to_frame().drop(columns=["episode", "step"])), score
 
 
 def sparse(seed: int) -> tuple[bd.Log, Callable]:
@@ -155,6 +161,7 @@ def scenarios(with_sepsis: bool = False) -> dict[str, Scenario]:
         "tied-1000": Scenario(partial(counted, tied, 1000), usual),
         "tied-sparse": Scenario(sparse, usual),
         "tied-step-costs": Scenario(partial(episodic, step_costs, 400, 1000), {"discount": 1}),
+        "tied-counted-costs": Scenario(counted_episodes, {"discount": 1}),
         "rare-losses": Scenario(partial(counted, rare_losses, 100), usual),
         "noisy-rewards": Scenario(noisy_rewards, usual),
         "unlike-episodes": Scenario(unlike_episodes, usual),

@@ -25,6 +25,10 @@ class Deal(NamedTuple):
     by_episode: bool
     units: float
 
+    def lines(self, fold: int | None) -> Ints:
+        """The lines of one fold, or with None of all."""
+        return np.arange(len(self.fold)) if fold is None else np.flatnonzero(self.fold == fold)
+
     def share_from(self, fold: int) -> float:
         """The share of the units that lie in this fold or a later one."""
         later = self.fold >= fold

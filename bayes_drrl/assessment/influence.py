@@ -9,15 +9,14 @@ occupancy, so the estimate is doubly robust.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from bayes_drrl.assessment.folds import Deal
 from bayes_drrl.assessment.following import Follower, rows_used
 from bayes_drrl.assessment.plans import Plan
-from bayes_drrl.data import labels
+from bayes_drrl.assessment.regressor import Regressor
 from bayes_drrl.data.log import Log
 from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.factors import FactorPosterior
-from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.support.arrays import Flags, Floats, Ints
 
@@ -34,6 +33,7 @@ class Influence(NamedTuple):
         forfeit: What the return would lose if rows that no held-out data can answer for had the
             worst outcome.
         plain: The return in the model of the whole log, with no correction.
+        pace: One over the total occupancy: as used, and as the held-out data alone have it.
     """
 
     value: Floats
@@ -42,43 +42,7 @@ class Influence(NamedTuple):
     best: float
     forfeit: float
     plain: float = np.nan
-
-
-class Regressor:
-    """Least squares of anything about a log's transitions on the rows that they came from.
-
-    Attributes:
-        choice: Of each transition, or -1 where the layout does not allow it.
-        visits: The number of transitions of each choice.
-    """
-
-    def __init__(self, layout: Layout, log: Log) -> None:
-        action = labels.find(layout.actions, log.actions)[log.action]
-        self.choice = layout.find_choices(log.state, action)
-        self.count = np.where(self.choice >= 0, log.count, 0.0)
-        self.visits = np.bincount(self.choice.clip(min=0), self.count, len(layout.choices.action))
-        self.weights = None if layout.mixing is None else layout.mixing.weights
-        if self.weights is not None:
-            from scipy.sparse.linalg import splu
-
-            gram = self.weights.T @ (sparse.diags_array(self.visits) @ self.weights)
-            self._solve = splu((gram + 0.01 * sparse.eye_array(gram.shape[0])).tocsc()).solve
-
-    def by_row(self, totals: Floats) -> Floats:
-        """Φᵀ`totals`: amounts of the choices, shared out to their rows."""
-        return totals if self.weights is None else totals @ self.weights
-
-    def per_visit(self, totals: Floats) -> Floats:
-        """φᵀΛ⁻¹`totals` for every choice; in a table, each row's total over its visits."""
-        if self.weights is None:
-            return np.divide(totals, self.visits, np.zeros_like(totals), where=self.visits > 0)
-        return self.weights @ self._solve(totals)
-
-    def residual(self, target: Floats, lines: Ints) -> Floats:
-        """What the state and action do not explain of `target`, given on all counted `lines`."""
-        choice = self.choice[lines]
-        totals = np.bincount(choice, self.count[lines] * target, len(self.visits))
-        return target - self.per_visit(self.by_row(totals))[choice]
+    pace: tuple[float, float] = (1.0, 1.0)
 
 
 class Setting(NamedTuple):
@@ -118,64 +82,87 @@ class Setting(NamedTuple):
         follower.check_ends(self.initial)
         return follower
 
+    def duration(self, step: int) -> float:
+        """The discounted number of steps from `step` on, if the episode does not end."""
+        steps = np.inf if self.horizon is None else self.horizon - step
+        return steps if self.discount == 1 else (1 - self.discount**steps) / (1 - self.discount)
+
     def least(self, step: int) -> float:
         """The return from `step` on, were the episode over or every reward the lowest logged."""
-        low, steps = self.lowest.min(), np.inf if self.horizon is None else self.horizon - step
-        duration = steps if self.discount == 1 else (1 - self.discount**steps) / (1 - self.discount)
-        return 0.0 if low >= 0 else low * duration
+        low = self.lowest.min()
+        return 0.0 if low >= 0 else low * self.duration(step)
+
+
+class Fitted(NamedTuple):
+    """A plan on the model of some of the log."""
+
+    model: Posterior
+    plan: Plan
 
 
 def influence(
-    model: Posterior,
-    plan: Plan,
-    unseen: Log,
-    lines: Ints,
-    share: float,
-    setting: Setting,
-    whole: Follower | None = None,
+    seen: Fitted, whole: Fitted, dealt: Deal, fold: int | None, setting: Setting
 ) -> Influence:
-    """Score `plan` on these `lines` of `unseen`, the `share` of the log that it has not seen.
+    """Score a plan on one `fold`, having `seen` those before; with None, on every fold.
 
-    `whole` follows the plan in the model of the whole log, and gives the occupancy. That of `model`
-    would err together with its values, and the product of the two errors would not average out.
+    The values come from what was seen, and the occupancy from the `whole` log. Were both from the
+    same data they would err together, and the product of their errors would not average out.
     """
-    layout, follower = model.layout, setting.follow(model, plan)
-    whole = whole or follower
-    values = follower.values(follower.mean, every_step=True)[:, 0]
+    layout, log = seen.model.layout, dealt.log
+    own, full = setting.follow(*seen), setting.follow(*whole)
+    values = own.values(own.mean, every_step=True)[:, 0]
     # The unseen outcome is caution, not a forecast: occupancy goes where transitions usually do.
-    occupancy = whole.occupancy(whole.mean, setting.initial, setting.arrivals)[:, 0]
+    occupancy = full.occupancy(full.mean, setting.initial, setting.arrivals)[:, 0]
 
-    regressor = Regressor(layout, unseen)
-    choice, reward, target = regressor.choice[lines], unseen.reward[lines], unseen.next_state[lines]
-    is_checked = regressor.by_row(regressor.visits) > 0
-    kind = np.log2(2 * _row_evidence(model) + 1).astype(np.int64)
-    effect, row_values, forfeit = np.zeros(len(lines)), np.zeros(layout.rows.size), 0.0
-    scale, is_blind = np.full(len(regressor.visits), share), np.zeros(layout.end, bool)
+    regressor = Regressor(layout, log)
+    is_held = dealt.fold >= (fold or 0)
+    held = np.bincount(
+        regressor.choice.clip(min=0), regressor.count * is_held, len(regressor.visits)
+    )
+    lines = dealt.lines(fold)
+    choice, reward, target = regressor.choice[lines], log.reward[lines], log.next_state[lines]
+    is_checked = regressor.by_row(held) > 0
+    kind = np.log2(2 * _row_evidence(seen.model) + 1).astype(np.int64)
+    scale, is_blind = np.ones(len(held)), np.zeros(layout.end, bool)
     if layout.mixing is None:
-        # How often a state is visited depends on its outcomes. So divide by its visits in the
-        # whole log, as the occupancy does, and take only the actions' shares from the unseen part.
-        departures = np.bincount(unseen.state, unseen.count, layout.end)
-        scale = (departures / (setting.departures + 1e-300))[layout.choice_state]
+        # An action was chosen for its luck in the seen part, so its share is taken from the rest.
+        # A state's visits depend on its outcomes, so they are the whole log's, as in the occupancy.
+        share = np.bincount(log.state, log.count * is_held, layout.end) / (
+            setting.departures + 1e-300
+        )
+        scale = share[layout.choice_state] * regressor.visits / (held + 1e-300)
         is_blind = setting.departures == 0
-    downside, upside = np.zeros((2, len(regressor.visits)))
+
+    effect, row_values, forfeit = np.zeros(len(lines)), np.zeros(layout.rows.size), 0.0
+    downside, upside = np.zeros((2, len(held)))
     for step, occupied in enumerate(occupancy):
-        ahead = layout.ahead(values[step + (follower.horizon is not None)], follower.discount)
-        row_values[follower.used] = follower.row_values(follower.mean, ahead[None])[0]
+        ahead = layout.ahead(values[step + (own.horizon is not None)], own.discount)
+        row_values[own.used] = own.row_values(own.mean, ahead[None])[0]
         q = row_values if layout.mixing is None else layout.mixing.choice_values(row_values)
         low, high = (setting.lowest + ahead[:-1]).min(), (setting.highest + ahead[:-1]).max()
-        visits = regressor.by_row(occupied @ plan.steps[min(step, len(plan.steps) - 1)])
+        visits = regressor.by_row(occupied @ seen.plan.steps[min(step, len(seen.plan.steps) - 1)])
         answered, unanswered = _stand_in(visits, is_checked, kind)
         forfeit += unanswered @ (row_values - low).clip(min=0)
         if is_blind.any() and np.isfinite(least := setting.least(step)):
             forfeit += occupied[is_blind] @ (values[step, is_blind] - least).clip(min=0)
-        weight = scale * regressor.per_visit(answered)
-        effect += weight[choice] * (reward + ahead[:-1][target] - q[choice])
+        weight = regressor.per_visit(answered)
+        effect += (weight * scale)[choice] * (reward + ahead[:-1][target] - q[choice])
         downside += weight * (low - q)
         upside += weight * (high - q)
-    logged = regressor.visits > 0
-    worst, best = downside[logged].min(initial=0), upside[logged].max(initial=0)
-    plain = whole.values(whole.mean)[0, 0] @ setting.initial
-    return Influence(values[0], np.where(choice >= 0, effect, 0.0), worst, best, forfeit, plain)
+
+    pace = unlucky_pace = 1 / occupancy.sum()
+    if fold and layout.can_end:
+        seen_pace = 1 / own.occupancy(own.mean, setting.initial, setting.arrivals).sum()
+        unlucky_pace = seen_pace + (pace - seen_pace) / dealt.share_from(fold)
+    return Influence(
+        values[0],
+        np.where(choice >= 0, effect, 0.0),
+        worst=downside[held > 0].min(initial=0),
+        best=upside[held > 0].max(initial=0),
+        forfeit=forfeit,
+        plain=full.values(full.mean)[0, 0] @ setting.initial,
+        pace=(pace, unlucky_pace),
+    )
 
 
 def _row_evidence(model: Posterior) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_drrl.assessment.influence import Regressor
+from bayes_drrl.assessment.regressor import Regressor
 from bayes_drrl.data.log import Log
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.support.arrays import Floats
@@ -51,6 +51,13 @@ def check_markov(log: Log, model: Posterior, value: Floats, discount: float) -> 
     now = 1 + np.flatnonzero((np.diff(log.episode) == 0) & (np.diff(log.step) == 1))
     if len(now) < _FEWEST_PAIRS:
         return MarkovCheck()
+    if model.layout.mixing is None:
+        # Centring within a row biases its score a little, so thin rows are left out.
+        pair = log.state[now] * len(log.actions) + log.action[now]
+        _, row, visits = np.unique(pair, return_inverse=True, return_counts=True)
+        order = np.argsort(-visits, kind="stable")
+        kept = order[np.arange(1, len(order) + 1) ** 2 <= 2 * np.cumsum(visits[order])]
+        now = now[np.isin(row, kept)]
     later = log.take(now)
     regressor = Regressor(model.layout, later)
     lines = np.flatnonzero(regressor.choice >= 0)

@@ -75,7 +75,7 @@ class PercentileSolution(Solution):
 
     @cached_property
     def upper_bound(self) -> float:
-        """No policy's percentile is above this, with Monte Carlo error paid for."""
+        """No policy's percentile is above this, but for Monte Carlo error in 1% of runs."""
         timing = {"discount": self.discount, "horizon": self.horizon, "initial": self.initial}
         best = clairvoyant(self.model, draws=_CEILING_DRAWS, seed=SEED + 2, **timing)  # type: ignore[arg-type]
         if best.is_exact:
@@ -83,7 +83,7 @@ class PercentileSolution(Solution):
         from scipy.stats import binom
 
         effective = int(len(best.samples) * best.efficiency)
-        share = binom.ppf(self.confidence, effective, 1 - self.confidence) / effective
+        share = binom.ppf(0.99, effective, 1 - self.confidence) / effective
         return float(np.quantile(best.samples, share, method="higher"))
 
 

@@ -55,7 +55,8 @@ class Promise:
     def statement(self) -> str:
         """The promise, in plain words."""
         if not isfinite(self.lower):
-            return "The log is too short to promise anything."
+            hint = " A horizon, or a discount below 1, needs less." * (self.solution.discount == 1)
+            return f"The log is too short to promise anything.{hint * (not self.solution.horizon)}"
         promise = (
             f"With {100 * self.confidence:g}% confidence, the policy's expected return is at least "
             f"{figure(self.lower, down=True, beside=self.estimate)}."

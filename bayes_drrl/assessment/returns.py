@@ -43,18 +43,19 @@ class Returns:
         """What the return exceeds with posterior probability `confidence`.
 
         It is a draw somewhat below the plain percentile, so as to pay for Monte Carlo error: it
-        lies above the exact percentile in at most 1 − `confidence` of runs. It is only as good as
-        the prior; `validate` gives a bound that needs none.
+        lies above the exact percentile in at most 5% of runs, or 1 − `confidence` if that is less.
+        It is only as good as the prior; `validate` gives a bound that needs none.
         """
         from scipy.special import bdtr
 
         delta = 1 - checks.level("confidence", confidence)
         if self.is_exact:
             return self.mean
+        risk = min(delta, 0.05)
         effective = int(len(self.samples) * self.efficiency)
-        rank = int((bdtr(np.arange(effective), effective, delta) <= delta).sum())
+        rank = int((bdtr(np.arange(effective), effective, delta) <= risk).sum())
         if rank == 0:
-            needed = math.ceil(math.ceil(math.log(delta) / math.log(confidence)) / self.efficiency)
+            needed = math.ceil(math.ceil(math.log(risk) / math.log(confidence)) / self.efficiency)
             raise ValueError(
                 f"A bound at confidence {confidence:g} needs at least {needed:,} draws; there are "
                 f"{len(self.samples):,}."

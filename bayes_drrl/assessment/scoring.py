@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_drrl.assessment.folds import FOLDS, Deal
-from bayes_drrl.assessment.influence import Influence, Setting, influence
+from bayes_drrl.assessment.influence import Fitted, Influence, Setting, influence
 from bayes_drrl.assessment.lower_bound import lower_bound
 from bayes_drrl.assessment.markov import MarkovCheck, check_markov
 from bayes_drrl.assessment.plans import Plan, as_plan
@@ -20,7 +20,7 @@ from bayes_drrl.planning.solution import Solution
 from bayes_drrl.posteriors.fit import refit
 from bayes_drrl.posteriors.mixer import Mixer
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.support.arrays import Array, Ints
+from bayes_drrl.support.arrays import Array
 from bayes_drrl.support.executors import spread
 
 _SCORED = range(3, FOLDS)
@@ -63,7 +63,7 @@ class Scorer:
         gains = [
             Influence(
                 own.value - logged.value,
-                own.effect - logged.effect[self._lines(fold)],
+                own.effect - logged.effect[self.dealt.lines(fold)],
                 min(own.worst, -logged.best),
                 np.nan,
                 own.forfeit,
@@ -72,6 +72,8 @@ class Scorer:
         ]
         estimate, lower = self._bound(influences, start_is_estimated, delta)
         gain, gain_lower = self._bound(gains, start_is_estimated, delta)
+        stretch = self._stretch(influences, lower)
+        lower, gain_lower = lower - stretch, gain_lower - stretch
         # Counts may come from trajectories, whose visits depend on their outcomes. Dealing them
         # then corrects a bias that was never there, so stay below the whole log's own value.
         plain = np.mean([each.plain for each in influences])
@@ -82,6 +84,22 @@ class Scorer:
         gain_lower -= max(misfit, self._misfit(gains, influences))
         return estimate - excess, lower - excess - misfit, gain - excess, gain_lower, misfit
 
+    def _stretch(self, influences: list[Influence], lower: float) -> float:
+        """What is lost if episodes last longer than the model has it.
+
+        A policy that was chosen for episodes which happened to end soon meets more residuals than
+        were counted, so its correction and its margin both grow.
+        """
+        setting, log = self.setting, self.dealt.log
+        pace, unlucky = np.mean([each.pace for each in influences], axis=0)
+        ends = log.count[log.next_state == END].sum() * self.dealt.share_from(_SCORED[0])
+        slowest = 1 / setting.duration(0)
+        if not ends or pace <= slowest:
+            return 0.0
+        unlucky = slowest + max(unlucky - slowest, 0.0) / (1 + 2 / np.sqrt(ends))
+        level = np.mean([setting.initial @ each.value for each in influences])
+        return max(pace / max(unlucky, pace / 3) - 1, 0.0) * max(level - lower, 0.0)
+
     def _misfit(self, influences: list[Influence], valued_by: list[Influence]) -> float:
         """What features that are too coarse may have added to the return.
 
@@ -91,7 +109,7 @@ class Scorer:
         """
         if self.mixer is None:
             return 0.0
-        log, lines = self.dealt.log, np.concatenate([self._lines(fold) for fold in _SCORED])
+        log, lines = self.dealt.log, np.concatenate([self.dealt.lines(fold) for fold in _SCORED])
         effect, count = np.concatenate([each.effect for each in influences]), log.count[lines]
         value = np.mean([each.value for each in valued_by], axis=0)[log.state[lines]]
         band = np.searchsorted(np.quantile(value, np.linspace(0, 1, _BANDS + 1)[1:-1]), value)
@@ -124,7 +142,7 @@ class Scorer:
         starts = log.start_counts if start_is_estimated else None
         scores, counts, worst = [], [], []
         for fold, (value, effect, least, *_) in zip(_SCORED, influences, strict=True):
-            lines, level = self._lines(fold), self.setting.initial @ value
+            lines, level = self.dealt.lines(fold), self.setting.initial @ value
             if starts is not None and dealt.by_episode and log.step is not None:
                 is_first = log.step[lines] == 0
                 effect = effect + is_first * (value[log.state[lines]] - level) / starts.sum()
@@ -144,22 +162,13 @@ class Scorer:
         shortfall = self.setting.initial @ value - start
         return estimate, lower_bound(score, count, np.mean(worst), delta / 2) - shortfall - forfeit
 
-    def _lines(self, fold: int) -> Ints:
-        return np.flatnonzero(self.dealt.fold == fold)
-
     def _score(self, fold: int) -> tuple[Solution, Influence]:
         seen = self.dealt.log.take(self.dealt.fold < fold)
         solution = self.planner(seen)
         model = solution.model if self.whole else self._plain_model(seen, solution)
-        is_unseen = self.dealt.fold >= fold
-        unseen, lines = (
-            self.dealt.log.take(is_unseen),
-            np.flatnonzero(self.dealt.fold[is_unseen] == fold),
-        )
-        plan, share = as_plan(solution, model.layout), self.dealt.share_from(fold)
         full = self.whole or self._plain_model(self.dealt.log, solution)
-        whole = self.setting.follow(full, as_plan(solution, full.layout))
-        return solution, influence(model, plan, unseen, lines, share, self.setting, whole)
+        part, whole = (Fitted(each, as_plan(solution, each.layout)) for each in (model, full))
+        return solution, influence(part, whole, self.dealt, fold, self.setting)
 
     def _plain_model(self, seen: Log, solution: Solution) -> Posterior:
         if self.mixer is not None:
@@ -181,7 +190,8 @@ class Scorer:
         log = replace(log, actions=pd.Index([0]), action=np.zeros_like(log.action))
         model = refit(log, features=None if self.mixer is None else partial(_blend, self.mixer))
         plan = Plan.of_choices(model.layout, model.layout.choices.start[None, :-1])
-        return influence(model, plan, log, np.arange(len(log)), 1.0, self.setting)
+        fitted = Fitted(model, plan)
+        return influence(fitted, fitted, self.dealt._replace(log=log), None, self.setting)
 
 
 def _blend(mixer: Mixer, states: Array, actions: Array) -> sparse.csr_array:

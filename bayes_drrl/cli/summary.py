@@ -1,5 +1,6 @@
 """What the command says of a log and of a promise."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -24,7 +25,9 @@ class OwnBounds(NamedTuple):
         returns = bd.evaluate(solution, solution.model, draws=draws, **running)
         timing: dict[str, Any] = {"discount": solution.discount, "horizon": solution.horizon}
         var = bd.solve(solution.model, bd.VaR(confidence), initial=solution.initial, **timing)
-        return cls(returns, returns.lower(confidence), var.objective)
+        with suppress(ValueError):  # Too few draws for a side figure must not lose the promise.
+            return cls(returns, returns.lower(confidence), var.objective)
+        return cls(returns)
 
 
 def show_log(log: bd.Log, has_initial: bool) -> None:

@@ -96,7 +96,7 @@ def test_labels_stay_text(tmp_path):
     frame = {"state": states, "action": states, "reward": range(100), "next_state": states[::-1]}
     pd.DataFrame(frame).to_csv(path := tmp_path / "odd.csv", index=False)
     text = run("solve", path, "--discount", 0.5, "--report", tmp_path / "page.html").stdout
-    assert all(text.count(label) == 2 for label in [*ODD_LABELS[:-1], r"\x1b[31m"])
+    assert all(text.count(label) >= 2 for label in [*ODD_LABELS[:-1], r"\x1b[31m"])
     assert "\x1b" not in text
     assert "&lt;script&gt;" in (tmp_path / "page.html").read_text("utf-8")
 

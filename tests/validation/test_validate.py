@@ -34,6 +34,7 @@ def test_the_bound_on_a_share_is_clopper_and_pearsons(wins, tries):
         "tied-10",
         "tied-1000",
         "tied-step-costs",
+        "tied-counted-costs",
         "rare-losses",
         "noisy-rewards",
         "unlike-episodes",
