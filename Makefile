@@ -26,5 +26,5 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --no-compile --editable ".[$(EXTRAS)]"
+	$(VENV)/bin/pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@

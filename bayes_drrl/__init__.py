@@ -1,7 +1,8 @@
 """Choose a policy from a log of past decisions, and learn what it can be trusted to earn."""
 
-from bayes_drrl import ecosystem, inference
-from bayes_drrl.assessment import theory
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from bayes_drrl.assessment.compare import compare
 from bayes_drrl.assessment.evaluate import evaluate
 from bayes_drrl.assessment.percentile import Percentile, clairvoyant
@@ -24,7 +25,7 @@ from bayes_drrl.criteria.worst_case import WorstCase
 from bayes_drrl.data.log import Log
 from bayes_drrl.data.read_log import read_log
 from bayes_drrl.data.summarise_log import summarise_log
-from bayes_drrl.linear import baselines, features
+from bayes_drrl.linear import features
 from bayes_drrl.linear.methods import drvi_l, pdrvi_l, pevi
 from bayes_drrl.planning.iteration import ConvergenceError
 from bayes_drrl.planning.solution import Solution
@@ -36,9 +37,14 @@ from bayes_drrl.posteriors.priors import Cautious, Concentrations, Symmetric
 from bayes_drrl.posteriors.read_mdp import read_mdp
 from bayes_drrl.posteriors.ridge import Ridge
 from bayes_drrl.posteriors.sampled import SampledPosterior
-from bayes_drrl.report import plots
-from bayes_drrl.report.page import write_report
-from bayes_drrl.storage import load, save
+
+if TYPE_CHECKING:
+    from bayes_drrl import ecosystem, inference
+    from bayes_drrl.assessment import theory
+    from bayes_drrl.linear import baselines
+    from bayes_drrl.report import plots
+    from bayes_drrl.report.page import write_report
+    from bayes_drrl.storage import load, save
 
 __version__ = "0.1.0"
 
@@ -91,3 +97,26 @@ __all__ = [
     "validate",
     "write_report",
 ]
+
+# Loaded on first use, to keep start-up short.
+_LAZY = {
+    "baselines": "linear.baselines",
+    "ecosystem": "ecosystem",
+    "inference": "inference",
+    "load": "storage",
+    "plots": "report.plots",
+    "save": "storage",
+    "theory": "assessment.theory",
+    "write_report": "report.page",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'bayes_drrl' has no attribute {name!r}")
+        module = import_module(f"bayes_drrl.{_LAZY[name]}")
+        return module if _LAZY[name].endswith(name) else getattr(module, name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -14,7 +14,8 @@ from bayes_drrl.assessment.folds import Deal
 from bayes_drrl.assessment.following import Follower, rows_used
 from bayes_drrl.assessment.plans import Plan
 from bayes_drrl.assessment.regressor import Regressor
-from bayes_drrl.data.log import Log
+from bayes_drrl.data.log import END, Log
+from bayes_drrl.data.tally import lowest_into
 from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.factors import FactorPosterior
 from bayes_drrl.posteriors.posterior import Posterior
@@ -65,15 +66,13 @@ class Setting(NamedTuple):
 
     @classmethod
     def of(cls, log: Log, initial: Floats, discount: float, horizon: int | None) -> "Setting":
-        # A next state of END, which is -1, finds the last place.
-        lowest, highest, arrivals = (
-            np.full(len(log.states) + 1, x) for x in (np.inf, -np.inf, 0.0)
+        states = len(log.states)
+        lowest, highest = (
+            sign * lowest_into(log.next_state, sign * log.reward, states) for sign in (1, -1)
         )
-        np.minimum.at(lowest, log.next_state, log.reward)
-        np.maximum.at(highest, log.next_state, log.reward)
-        np.add.at(arrivals, log.next_state, log.count / log.transitions)
+        arrivals = np.bincount(log.next_state - END, log.count, states + 1)[1:] / log.transitions
         departures = np.bincount(log.state, log.count, len(log.states))
-        return cls(initial, discount, horizon, lowest, highest, arrivals[:-1], departures)
+        return cls(initial, discount, horizon, lowest, highest, arrivals, departures)
 
     def follow(self, model: Posterior, plan: Plan) -> Follower:
         """Raises if the plan never ends."""

@@ -80,7 +80,8 @@ def as_json(log: bd.Log, promise: bd.Promise, own: OwnBounds) -> dict[str, Any]:
     """The same, for programs. With a horizon, `policy` is that of the first step."""
     solution = promise.solution
     states = solution.model.states.tolist()
-    steps = solution.policy.to_numpy().reshape(-1, len(states)).tolist()
+    layout = solution.model.layout
+    steps = layout.action_labels(layout.choices.action[solution.choices]).tolist()
     policies = [dict(zip(states, actions, strict=True)) for actions in steps]
     figures = ("confidence", "lower", "estimate", "logged", "improvement", "improvement_lower")
     return {

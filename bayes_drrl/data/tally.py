@@ -80,6 +80,15 @@ def relabel(log: Log, states: pd.Index, actions: pd.Index) -> Log:
 
 
 @kernel
+def lowest_into(next_state: Ints, reward: Floats, states: int) -> Floats:
+    """The lowest reward on the way into each state, then into the end; else infinity."""
+    lowest = np.full(states + 1, np.inf)
+    for line, target in enumerate(next_state):  # END is -1, which is the last place.
+        lowest[target] = min(lowest[target], reward[line])
+    return lowest
+
+
+@kernel
 def _condense(groups: Ints, reward: Floats, count: Floats) -> tuple[Ints, Floats, Floats]:
     room = min(len(reward), REWARD_POINTS * (len(groups) - 1)) + REWARD_POINTS
     owner, points, masses = np.empty(room, np.int64), np.empty(room), np.empty(room)

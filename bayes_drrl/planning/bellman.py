@@ -39,6 +39,9 @@ class Bellman:
         self._skips = backup.monotone and backup.cost > 0 and layout.mixing is None
         # A backup that is one pass over the outcomes costs as little as any bound on it.
         self.is_cheap = 0 < backup.cost <= 1
+        # Reading rows in order can be worth more than skipping some, until the policy settles.
+        self.is_light = 0 < backup.cost < 10
+        self._switches = 0
         self._lock = threading.Lock()
         self._row_parts = split(layout.rows.start, backup.cost)
         if self._skips:
@@ -49,9 +52,10 @@ class Bellman:
         layout, before = self.layout, self.ahead
         self.ahead = ahead = layout.ahead(value, self.discount)
         swept = np.empty_like(value)
-        if not (self._skips and len(before)):
+        is_settled = not self.is_light or self._switches < 0.05 * len(value)
+        if not (self._skips and len(before) and is_settled):
             q = self._choice_values(self._back_up_all(ahead))
-            _choose(layout.choices, 0, len(swept), q, self.choice, swept)
+            self._switches = _choose(layout.choices, 0, len(swept), q, self.choice, swept)
             return swept
 
         change, q = ahead - before, self.row_values
@@ -131,10 +135,13 @@ def _rivals(
 
 
 @kernel
-def _choose(choices: Choices, first: int, last: int, q: Floats, choice: Ints, best: Floats) -> None:
-    """Each state's best choice. In a tie the present one stays."""
+def _choose(choices: Choices, first: int, last: int, q: Floats, choice: Ints, best: Floats) -> int:
+    """Each state's best choice; in a tie the present one stays. Gives the number of switches."""
+    switches = 0
     for state in range(first, last):
         chosen, value = choice[state], q[choice[state]]
         for other in range(choices.start[state], choices.start[state + 1]):
             chosen, value = (other, q[other]) if q[other] > value else (chosen, value)
+        switches += chosen != choice[state]
         choice[state], best[state] = chosen, value
+    return switches

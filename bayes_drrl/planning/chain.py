@@ -11,6 +11,7 @@ from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, starts_from_lengths
 from bayes_drrl.support.compiling import kernel
+from bayes_drrl.support.threads import run_all, split
 
 ALMOST_ONE = 1 - 2.0**-40
 """Stands in for a discount of 1. It gives endless loops finite values, by which they are found,
@@ -42,7 +43,13 @@ class Chain:
     def of_choices(cls, layout: Layout, choice: Ints, worst: Floats, discount: float) -> "Chain":
         """One choice in each state, and one distribution for each row."""
         if layout.mixing is None:
-            start, column, weight = _gather(layout.rows, choice, worst, discount)
+            rows, start = layout.rows, _starts(layout.rows.start, choice)
+            column, weight = np.empty(start[-1], np.uint32), np.empty(start[-1])
+
+            def gather(part: slice) -> None:
+                _gather(rows, choice[part], worst, discount, start[part], column, weight)
+
+            run_all(gather, split(start, cost=3))
             return cls(start, column, weight[None], discount)
         return cls.of_factors(layout.mixing.weights[choice], layout.rows, worst[None], discount)
 
@@ -159,16 +166,25 @@ class Chain:
 
 
 @kernel
-def _gather(
-    rows: Rows, which: Ints, probability: Floats, discount: float
-) -> tuple[Ints, Ints, Floats]:
-    start = np.zeros(len(which) + 1, np.int64)
+def _starts(start: Ints, which: Ints) -> Ints:
+    gathered = np.zeros(len(which) + 1, np.int64)
     for place, row in enumerate(which):
-        start[place + 1] = start[place] + rows.start[row + 1] - rows.start[row]
-    column, weight = np.empty(start[-1], np.uint32), np.empty(start[-1])
+        gathered[place + 1] = gathered[place] + start[row + 1] - start[row]
+    return gathered
+
+
+@kernel
+def _gather(
+    rows: Rows,
+    which: Ints,
+    probability: Floats,
+    discount: float,
+    start: Ints,
+    column: Ints,
+    weight: Floats,
+) -> None:
     for place, row in enumerate(which):
         here, there = np.uint64(rows.start[row]), np.uint64(start[place])
-        for k in range(np.uint64(start[place + 1] - start[place])):
+        for k in range(np.uint64(rows.start[row + 1] - rows.start[row])):
             column[there + k] = rows.next_state[here + k]
             weight[there + k] = discount * probability[here + k]
-    return start, column, weight

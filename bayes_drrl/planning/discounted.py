@@ -1,6 +1,6 @@
 """Error bounds and jumps where the discount is below 1."""
 
-from collections import deque
+from itertools import cycle
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bayes_drrl.planning.chain import Chain
 from bayes_drrl.planning.iteration import ConvergenceError, Estimate
 from bayes_drrl.support.arrays import Floats
 
+_MEMORY = 8
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -55,14 +56,23 @@ class Extrapolated(Discounted):
 
     def __init__(self, bellman: Bellman, tol: float) -> None:
         super().__init__(bellman, tol)
-        self.history: deque[tuple[Floats, Floats]] = deque(maxlen=9)
+        # The last few changes from sweep to sweep, in a ring: of the result, and of the residual.
+        self.moves, self.changes = np.zeros((2, _MEMORY, len(bellman.choice)))
+        self.last: tuple[Floats, Floats] | None = None
+        self.places = cycle(range(_MEMORY))
 
     def estimate(self, value: Floats, swept: Floats, distance: float) -> Estimate:
-        self.history.append((swept, swept - value))
+        residual = swept - value
+        if self.last is None:
+            self.unit = distance + 1e-300  # Squares of huge rewards must not overflow.
+        else:
+            place = next(self.places)
+            self.moves[place] = swept - self.last[0]
+            self.changes[place] = (residual - self.last[1]) / self.unit
+        self.last = swept, residual
         return super().estimate(value, swept, distance)
 
     def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
-        moves, changes = (np.diff(series, axis=0) for series in zip(*self.history, strict=True))
-        changes /= distance
-        weights = np.linalg.lstsq(changes @ changes.T, changes @ residual / distance, 1e-12)[0]
-        return residual - weights @ moves
+        changes = self.changes
+        weights = np.linalg.lstsq(changes @ changes.T, changes @ residual / self.unit, 1e-12)[0]
+        return residual - weights @ self.moves

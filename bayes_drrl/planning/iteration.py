@@ -52,7 +52,7 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
     trusting = monotone or not len(bellman.backup.worst)
     # The first sweeps settle most of the policy, and cheap ones cost less than a jump. Without
     # monotony, early jumps go astray.
-    plain = 2 * bellman.is_cheap if monotone else patience
+    plain = (2 if bellman.is_cheap else int(bellman.is_light)) if monotone else patience
     # With neither monotony nor a discount, the answer is the one that plain sweeps head for.
     has_many_answers = not monotone and bellman.discount == ALMOST_ONE
     for sweeps in range(1, _MOST_SWEEPS):
@@ -88,6 +88,7 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
             value, plain, idle, best_at_setback = best_swept, patience, 0, best
             patience, length = 2 * patience, max(length / 2, 0.1) if length > 0.1 else 1.0
         else:
+            length = 1.0 if distance < 0.01 * best_at_setback else length
             # Solve loosely while the frozen operator still changes (Eisenstat and Walker).
             accuracy = min(0.03, (distance / last) ** 2) if last < np.inf else 0.03
             value = value + length * objective.jump(value, residual, distance, accuracy)

@@ -123,6 +123,10 @@ class Layout:
         width = len(self.actions) + 1
         known = self.choice_state * width + self.choices.action + 1
         wanted = np.asarray(state, np.int64) * width + action + 1
+        if (cells := len(self.states) * width) <= 4 * len(wanted):  # A table beats many searches.
+            table = np.full(cells, -1)
+            table[known] = np.arange(len(known))
+            return table[wanted]
         position = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
         return np.where(known[position] == wanted, position, -1)
 

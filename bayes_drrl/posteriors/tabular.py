@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_drrl.data import labels
 from bayes_drrl.data.log import END, Log
-from bayes_drrl.data.tally import relabel, summarise
+from bayes_drrl.data.tally import lowest_into, relabel, summarise
 from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.layout import NO_ACTION, Layout, tabulate
 from bayes_drrl.posteriors.priors import Prior
@@ -33,9 +33,16 @@ class Outcomes(NamedTuple):
     concentration: Floats
 
     def joined(self, other: "Outcomes") -> "Outcomes":
-        """Both, sorted by row."""
-        order = np.argsort(np.concatenate([self.row, other.row]), kind="stable")
-        return Outcomes(*(np.concatenate(pair)[order] for pair in zip(self, other, strict=True)))
+        """Both, sorted by row, as these already are."""
+        order = np.argsort(other.row, kind="stable")
+        places = np.searchsorted(self.row, other.row[order], side="right") + np.arange(len(order))
+        is_own = np.ones(len(self.row) + len(order), bool)
+        is_own[places] = False
+        columns: list[Floats] = []
+        for own, added in zip(self, other, strict=True):
+            columns.append(column := np.empty(len(is_own), np.result_type(own, added)))
+            column[is_own], column[places] = own, added[order]
+        return Outcomes(*columns)
 
     def with_unseen(
         self, rows: Ints, unseen: int, reward: Floats | float, concentration: Floats | float
@@ -104,8 +111,7 @@ def fit_tabular(
 
 def reward_floor(next_state: Ints, reward: Floats, can_act: Flags) -> Floats:
     """`Layout.floor`, from the outcomes that end or that lead to a state with evidence."""
-    floor = np.full(len(can_act) + 1, np.inf)
-    np.minimum.at(floor, next_state, reward)  # END is -1, which is the last place.
+    floor = lowest_into(next_state, reward, len(can_act))
     informed = np.where(np.append(can_act, True), floor, np.inf)
     return informed if np.isfinite(informed).any() else floor
 
