@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from bayes_drrl.assessment.bounding import Bounder
 from bayes_drrl.assessment.folds import FEWEST_UNITS, deal
 from bayes_drrl.assessment.influence import Setting
 from bayes_drrl.assessment.markov import MarkovCheck
@@ -98,7 +99,9 @@ def validate(
 
     scored, influences = zip(*parts, strict=True)
     is_estimated = initial is None and log.initial is not None
-    estimate, lower, gain, gain_lower, misfit = scorer.bounds(list(influences), is_estimated, delta)
+    bounder = Bounder(dealt, scorer.setting, delta, is_estimated, has_features=mixer is not None)
+    logged = scorer.logged(is_estimated)
+    estimate, lower, gain, gain_lower, misfit = bounder.figures(list(influences), logged)
     return Promise(
         solution,
         confidence,
