@@ -37,7 +37,16 @@ RESULTS = {
 }
 # These join the package's own modules, and are not for users.
 PLUMBING = {
-    *("at_step", "backup", "checked", "constraints", "coordinates", "draw", "exact"),
+    *(
+        "stages",
+        "from_outcomes",
+        "backup",
+        "checked",
+        "constraints",
+        "coordinates",
+        "draw",
+        "exact",
+    ),
     *("fingerprints", "following", "from_blocks", "imagine", "log_of_outcomes", "mean_bonus"),
     *("meaning", "parameters", "plan", "source", "start_counts", "tail_mass"),
 }

@@ -13,7 +13,7 @@ import bayes_drrl as bd
 from bayes_drrl.domains.simulate import simulate
 
 DOMAINS = ["river_swim", "population", "inventory", "machine_replacement"]
-LOGS, DRAWS = 8, 4000
+LOGS = 8
 OTHERS = [
     *(bd.Mean(), bd.VaR(), bd.VaR(alpha=0.05), bd.GaussianVaR(), bd.CVaR(), bd.WorstCase()),
     *(bd.CredibleRegion("l1", weighted=True), bd.CredibleRegion("linf", weighted=True)),
@@ -28,9 +28,9 @@ def trial(name: str, seed: int) -> dict[str, float]:
     else:
         log = simulate(domain.model(), episodes=20, steps=50, seed=seed)
         problem = {"discount": domain.DISCOUNT}
-    posterior = bd.fit(log)
-    table = bd.compare(posterior, [bd.Percentile(), *OTHERS], draws=DRAWS, seed=seed, **problem)
-    ceiling = bd.clairvoyant(posterior, draws=DRAWS // 4, seed=seed, **problem)
+    posterior, draws = bd.fit(log), 4000 if name == "icu_sepsis" else 20_000
+    table = bd.compare(posterior, [bd.Percentile(), *OTHERS], draws=draws, seed=seed, **problem)
+    ceiling = bd.clairvoyant(posterior, draws=1000, seed=seed, **problem)
     own, *rivals = table["percentile"]
     return {
         "best other": max(rivals),

@@ -10,8 +10,9 @@ from bayes_drrl.assessment.influence import Influence, Setting
 from bayes_drrl.assessment.lower_bound import lower_bound
 from bayes_drrl.data.log import END
 
-# Some of the allowed chance of failure is kept back for the estimate's second-order error.
-_SPENT = 0.8
+# Some of the allowed chance of failure is kept back for the estimate's second-order error, and
+# more for a gain, which has that of two estimates.
+_SPENT, _SPENT_ON_GAIN = 0.8, 0.6
 _BANDS = 30
 
 
@@ -47,8 +48,8 @@ class Bounder:
             )
             for fold, own in zip(SCORED, influences, strict=True)
         ]
-        estimate, lower = self._bound(influences)
-        gain, gain_lower = self._bound(gains)
+        estimate, lower = self._bound(influences, _SPENT * self.delta)
+        gain, gain_lower = self._bound(gains, _SPENT_ON_GAIN * self.delta)
         stretch = self._stretch(influences, lower)
         lower, gain_lower = lower - stretch, gain_lower - stretch
         # Counts may come from trajectories, whose visits depend on their outcomes. Dealing them
@@ -97,9 +98,9 @@ class Bounder:
         excess = (np.abs(np.bincount(cell, count * effect)) - 2.5 * noise).clip(min=0).sum()
         return float(2 * excess / self.dealt.share_from(SCORED[0]))
 
-    def _bound(self, influences: list[Influence]) -> tuple[float, float]:
+    def _bound(self, influences: list[Influence], delta: float) -> tuple[float, float]:
         """The estimate, and the bound that sampling error leaves."""
-        dealt, log, delta = self.dealt, self.dealt.log, _SPENT * self.delta
+        dealt, log = self.dealt, self.dealt.log
         starts = log.start_counts if self.start_is_estimated else None
         scores, counts, worst = [], [], []
         for fold, (value, effect, least, *_) in zip(SCORED, influences, strict=True):

@@ -9,7 +9,7 @@ from bayes_drrl.data.log import Log
 from bayes_drrl.support.arrays import Floats, Ints
 
 FOLDS = 10
-SCORED = range(3, FOLDS)
+SCORED = range(4, FOLDS)
 FEWEST_UNITS = 2 * FOLDS
 
 

@@ -53,7 +53,7 @@ def validate(
     """Plan on the log, and score the result on data that the planning has not seen.
 
     The log is dealt into ten folds, by episode where there are at least twenty. A policy planned
-    on the first k folds is scored on the next, for k from 3 to 9. The bound rests on no prior.
+    on the first k folds is scored on the next, for k from 4 to 9. The bound rests on no prior.
 
     Args:
         log: From `read_log`.
