@@ -2,7 +2,7 @@
 
 import numpy as np
 import pymc as pm
-from var_study import report, score
+from var_study import repeat, report, score
 
 import bayes_drrl as bd
 from bayes_drrl.domains import inventory
@@ -19,7 +19,7 @@ def study(seed):
     with pm.Model():
         rate = pm.Gamma("rate", alpha=4, beta=1 / 6)
         pm.Censored("sold", pm.Poisson.dist(rate), None, 20, observed=log.state - log.next_state)
-        trace = pm.sample(12_000, tune=500, chains=2, random_seed=seed, progressbar=False)
+        trace = pm.sample(12_000, tune=500, chains=2, cores=1, random_seed=seed, progressbar=False)
 
     # A region at δ = 0.05 over 231 rows needs 4,620 effective draws. Thinned ones count for more.
     thinned = trace.sel(draw=slice(None, None, 3))
@@ -28,4 +28,4 @@ def study(seed):
 
 
 if __name__ == "__main__":
-    report("Inventory", [study(seed) for seed in range(LOGS)])
+    report("Inventory", repeat(study, LOGS))

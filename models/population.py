@@ -2,7 +2,7 @@
 
 import numpy as np
 import pymc as pm
-from var_study import report, score
+from var_study import repeat, report, score
 
 import bayes_drrl as bd
 from bayes_drrl.domains import population
@@ -33,7 +33,7 @@ def study(seed):
         # Growth plus arrivals, taken as Normal: rounding and the cut at 0 are left out.
         spread = np.hypot(population.GROWTH_SD[action] * size, 1.5)
         pm.Normal("next", growth * size + 3, spread, observed=steps.next_state)
-        trace = pm.sample(8000, tune=500, chains=2, random_seed=seed, progressbar=False)
+        trace = pm.sample(8000, tune=500, chains=2, cores=1, random_seed=seed, progressbar=False)
 
     # A region at δ = 0.05 over 255 rows needs 5,100 effective draws. Thinned ones count for more.
     thinned = trace.sel(draw=slice(None, None, 2))
@@ -42,4 +42,4 @@ def study(seed):
 
 
 if __name__ == "__main__":
-    report("Population", [study(seed) for seed in range(LOGS)])
+    report("Population", repeat(study, LOGS))

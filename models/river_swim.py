@@ -2,7 +2,7 @@
 
 import numpy as np
 import pymc as pm
-from var_study import report, score
+from var_study import repeat, report, score
 
 import bayes_drrl as bd
 from bayes_drrl.domains import river_swim
@@ -23,7 +23,13 @@ def study(seed):
         moves = pm.Dirichlet("moves", np.ones(3))
         pm.Potential("swims", pm.math.log((moves * explains).sum(axis=1)).sum())
         trace = pm.sample(
-            5000, tune=500, chains=2, target_accept=0.9, random_seed=seed, progressbar=False
+            5000,
+            tune=500,
+            chains=2,
+            cores=1,
+            target_accept=0.9,
+            random_seed=seed,
+            progressbar=False,
         )
 
     planning, held_out = bd.SampledPosterior.from_parameters(trace, river_swim.model).split(0.8)
@@ -31,4 +37,4 @@ def study(seed):
 
 
 if __name__ == "__main__":
-    report("River swim", [study(seed) for seed in range(LOGS)])
+    report("River swim", repeat(study, LOGS))

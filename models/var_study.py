@@ -1,5 +1,6 @@
 """What the studies share: the line-up of criteria, its table and its figure."""
 
+import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -11,6 +12,19 @@ import bayes_drrl as bd
 
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
 DELTAS = (0.05, 0.15, 0.3)
+
+
+def repeat(study, logs):
+    """`study` of each seed: here, or on the Dask cluster that `--scheduler` names."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--scheduler", metavar="ADDRESS")
+    if (address := parser.parse_args().scheduler) is None:
+        return [study(seed) for seed in range(logs)]
+    from distributed import Client
+
+    with Client(address) as client:
+        client.upload_file(__file__)
+        return list(client.get_executor(pure=False).map(study, range(logs)))
 
 
 def score(planning, held_out, log, truth, discount):

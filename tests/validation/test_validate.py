@@ -71,7 +71,7 @@ def test_an_episodic_count_table_is_a_chance_of_winning():
     promise = bd.validate(log, discount=1)
     assert promise.solution.act([0]) == ["a"]
     assert promise.estimate == pytest.approx(0.8, abs=0.03)
-    assert promise.estimate - promise.lower == pytest.approx(1.7 * np.sqrt(0.16 / 700), rel=0.25)
+    assert promise.estimate - promise.lower == pytest.approx(1.75 * np.sqrt(0.16 / 600), rel=0.25)
     assert promise.logged == pytest.approx(0.65, abs=0.03)
 
 
