@@ -24,8 +24,8 @@ class OwnBounds(NamedTuple):
             return cls()
         returns = bd.evaluate(solution, solution.model, draws=draws, **running)
         timing: dict[str, Any] = {"discount": solution.discount, "horizon": solution.horizon}
-        var = bd.solve(solution.model, bd.VaR(confidence), initial=solution.initial, **timing)
-        with suppress(ValueError):  # Too few draws for a side figure must not lose the promise.
+        with suppress(ValueError):  # A side figure that cannot be had must not lose the promise.
+            var = bd.solve(solution.model, bd.VaR(confidence), initial=solution.initial, **timing)
             return cls(returns, returns.lower(confidence), var.objective)
         return cls(returns)
 

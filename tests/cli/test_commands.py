@@ -55,6 +55,13 @@ def test_no_named_criterion_is_above_the_mean(log, name):
     assert figures(*common, name)["objective"] <= figures(*common, "mean")["objective"]
 
 
+@pytest.mark.parametrize("confidence", [0.4, 0.999])
+def test_a_side_figure_that_cannot_be_had_does_not_lose_the_promise(log, confidence):
+    printed = figures("solve", log, "--discount", 0.9, "--confidence", confidence)
+    assert printed["var_bound"] is None
+    assert printed["promise"]["lower"] < printed["promise"]["estimate"]
+
+
 def test_a_horizon_gives_each_steps_policy(log):
     assert len(figures("solve", log, "--horizon", 3)["policy_by_step"]) == 3
 
