@@ -20,6 +20,7 @@ from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.factors import FactorPosterior
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.support.arrays import Flags, Floats, Ints
+from bayes_drrl.support.discounting import discounted_steps
 
 _MOST_STANDING_IN = 10  # How many times its own occupancy a row may answer for.
 
@@ -84,7 +85,7 @@ class Setting(NamedTuple):
     def duration(self, step: int) -> float:
         """The discounted number of steps from `step` on, if the episode does not end."""
         steps = np.inf if self.horizon is None else self.horizon - step
-        return steps if self.discount == 1 else (1 - self.discount**steps) / (1 - self.discount)
+        return discounted_steps(self.discount, steps)
 
     def least(self, step: int) -> float:
         """The return from `step` on, were the episode over or every reward the lowest logged."""
@@ -108,7 +109,8 @@ def influence(
     same data they would err together, and the product of their errors would not average out.
     """
     layout, log = seen.model.layout, dealt.log
-    own, full = setting.follow(*seen), setting.follow(*whole)
+    own = setting.follow(*seen)
+    full = own if whole is seen else setting.follow(*whole)
     values = own.values(own.mean, every_step=True)[:, 0]
     # The unseen outcome is caution, not a forecast: occupancy goes where transitions usually do.
     occupancy = full.occupancy(full.mean, setting.initial, setting.arrivals)[:, 0]
@@ -159,7 +161,7 @@ def influence(
         worst=downside[held > 0].min(initial=0),
         best=upside[held > 0].max(initial=0),
         forfeit=forfeit,
-        plain=full.values(full.mean)[0, 0] @ setting.initial,
+        plain=(values[0] if full is own else full.values(full.mean)[0, 0]) @ setting.initial,
         pace=(pace, unlucky_pace),
     )
 

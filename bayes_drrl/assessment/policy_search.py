@@ -172,8 +172,7 @@ class Search:
             values = follower.values(follower.mean, every_step=True)[:, 0]
             occupancy = follower.occupancy(follower.mean, self.initial)[:, 0]
             outcome = rows.values(layout.ahead(values[len(values) // 2], self.discount))
-            outcome -= rows.spread(rows.total(model.mean * outcome))
-            variance = rows.total(model.mean * outcome**2) / (totals + 1)
+            variance = rows.variance(model.mean, outcome) / (totals + 1)
             spread = np.sqrt(
                 np.bincount(policy.ravel(), occupancy.ravel(), rows.size) ** 2 @ variance
             )

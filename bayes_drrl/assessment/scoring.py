@@ -73,13 +73,13 @@ class Scorer:
         seen = self.dealt.log.take(self.dealt.fold < fold)
         solution = self.planner(seen)
         model = solution.model if self.whole else self._plain_model(seen, solution)
-        full = self.whole or self._plain_model(self.dealt.log, solution)
+        full = self.whole or self._whole_factors or self._plain_model(self.dealt.log, solution)
         part, whole = (Fitted(each, as_plan(solution, each.layout)) for each in (model, full))
         return solution, influence(part, whole, self.dealt, fold, self.setting)
 
     def _plain_model(self, seen: Log, solution: Solution) -> Posterior:
         if self.mixer is not None:
-            return refit(seen, features=self.mixer.features, payoffs=self.mixer.payoffs)
+            return _fit_factors(seen, self.mixer)
         # An action that the policy takes with no evidence must be valued as the unseen outcome.
         layout = solution.model.layout
         allowed: dict[Hashable, list[Hashable]] = {}
@@ -91,6 +91,11 @@ class Scorer:
         return refit(seen, allowed=allowed)
 
     @cached_property
+    def _whole_factors(self) -> Posterior | None:
+        """With features, the whole log's model does not depend on the policy, so one serves all."""
+        return None if self.mixer is None else _fit_factors(self.dealt.log, self.mixer)
+
+    @cached_property
     def _logged(self) -> Influence:
         """The logged policy as a chain with one action. It chose nothing, so it uses every fold."""
         log = self.dealt.log
@@ -99,6 +104,10 @@ class Scorer:
         plan = Plan.of_choices(model.layout, model.layout.choices.start[None, :-1])
         fitted = Fitted(model, plan)
         return influence(fitted, fitted, self.dealt._replace(log=log), None, self.setting)
+
+
+def _fit_factors(log: Log, mixer: Mixer) -> Posterior:
+    return refit(log, features=mixer.features, payoffs=mixer.payoffs)
 
 
 def _blend(mixer: Mixer, states: Array, actions: Array) -> sparse.csr_array:

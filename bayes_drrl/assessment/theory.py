@@ -36,8 +36,7 @@ def asymptotic_loss_bound(model: Posterior, *, discount: float, confidence: floa
     alpha, solution = _reference(model, discount, confidence)
     rows = layout.rows
     outcome = rows.values(layout.ahead(solution.values[0], discount))
-    outcome -= rows.spread(rows.total(model.mean * outcome))
-    variance = rows.total(model.mean * outcome**2) / np.maximum(layout.evidence, 1)
+    variance = rows.variance(model.mean, outcome) / np.maximum(layout.evidence, 1)
     return float(2 * var_radius(alpha) * np.sqrt(variance.max()) / (1 - discount))
 
 

@@ -81,7 +81,8 @@ class Solution:
 
     def q_values(self, states: Iterable[Hashable] | Array, step: int = 0) -> Floats:
         """(state, action) values. With features, the states need not have been logged."""
-        step, layout = self._step(step), self._stages[self._step(step)].layout
+        step = self._step(step)
+        layout = self._stages[step].layout
         if layout.extend is None:
             return self._q(step, self._codes(states))
         choices, mixing = layout.extend(np.asarray(states))

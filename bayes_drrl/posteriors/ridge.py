@@ -15,6 +15,7 @@ from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Floats, Ints
+from bayes_drrl.support.discounting import discounted_steps
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class RidgePosterior(Signed):
     def _range(self, left: float, discount: float) -> Range:
         if left == 0:
             return Range(0.0, 0.0)
-        duration = left if discount == 1 else (1 - discount**left) / (1 - discount)
+        duration = discounted_steps(discount, left)
         low, high = (reward * duration for reward in self.rewards)
         # A log that always pays the same and never ends shows no harm. An end stands in for it, or
         # no action would be worse than another for being untried.

@@ -44,6 +44,11 @@ class Rows(NamedTuple):
         """Repeat each row's entry for all of its outcomes, along the last axis."""
         return np.repeat(per_row, self.lengths, axis=-1)
 
+    def variance(self, probability: Floats, outcome: Floats) -> Floats:
+        """Of the outcomes' values, within each row."""
+        centred = outcome - self.spread(self.total(probability * outcome))
+        return self.total(probability * centred**2)
+
     def normalised(self, weights: Floats) -> Floats:
         """`weights` scaled so that every row sums to 1."""
         scaled = np.array(weights, np.float64, order="C")
