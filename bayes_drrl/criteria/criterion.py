@@ -26,6 +26,8 @@ class Backup:
         monotone: Whether a row's value rises with its outcomes' values. The error bound and
             the skipping of hopeless actions rest on this, and on the next.
         shifts: Whether a constant added to every outcome's value is added to the row's.
+        concave: Whether a row's value is the least mean over a fixed set, in which `worst` lies to
+            within rounding. The mean under an old `worst` is then a close bound on the value.
     """
 
     layout: Layout
@@ -34,10 +36,16 @@ class Backup:
     cost: float
     monotone: bool = True
     shifts: bool = True
+    concave: bool = False
 
     @classmethod
     def of_kernel(
-        cls, layout: Layout, kernel: Callable[..., None], *arguments: Any, cost: float
+        cls,
+        layout: Layout,
+        kernel: Callable[..., None],
+        *arguments: Any,
+        cost: float,
+        concave: bool = False,
     ) -> "Backup":
         """Bind `kernel(rows, which, ahead, values, worst, *arguments)`."""
         rows, worst = layout.rows, np.zeros(len(layout.rows.reward))
@@ -45,7 +53,7 @@ class Backup:
         def run(which: Ints, ahead: Floats, values: Floats) -> None:
             kernel(rows, which, ahead, values, worst, *arguments)
 
-        return cls(layout, run, worst, cost)
+        return cls(layout, run, worst, cost, concave=concave)
 
     def shifted(self, amount: Floats | None) -> "Backup":
         """The same, with `amount` added to the value of each row."""

@@ -61,7 +61,8 @@ def bonus_or_empty(model: SampledPosterior) -> Floats:
 
 def _bind(model: SampledPosterior, rank: int, below: float) -> Backup:
     arguments = (model.probability, bonus_or_empty(model), model.mean, rank, below)
-    return Backup.of_kernel(model.layout, _lower_tail, *arguments, cost=0.3 * model.draws)
+    cost, concave = 0.3 * model.draws, rank == 1 or below > 0
+    return Backup.of_kernel(model.layout, _lower_tail, *arguments, cost=cost, concave=concave)
 
 
 @kernel

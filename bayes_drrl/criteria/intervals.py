@@ -12,7 +12,7 @@ from bayes_drrl.criteria.fill import pour
 from bayes_drrl.criteria.sets import AmbiguitySet
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.posteriors.rows import Rows, dot, extremes, longest, outcome_values
+from bayes_drrl.posteriors.rows import Rows, dot, extremes, fetch_ahead, longest, outcome_values
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import kernel
 
@@ -55,7 +55,7 @@ class Intervals(AmbiguitySet):
 
 def between(layout: Layout, lower: Floats, upper: Floats) -> Backup:
     """Start at the lower limits, and fill from the worst outcome up."""
-    return Backup.of_kernel(layout, _fill_from_worst, lower, upper, cost=8)
+    return Backup.of_kernel(layout, _fill_from_worst, lower, upper, cost=8, concave=True)
 
 
 @kernel
@@ -71,7 +71,8 @@ def _fill_from_worst(
     room = np.empty((3, longest(rows, which)))
     depths, capacity = room[1], room[2]
     keys = depths.view(np.int64)
-    for row in which:
+    for place, row in enumerate(which):
+        fetch_ahead(rows, which, place, (lowers, uppers, worst))
         outcome, span = outcome_values(rows, row, ahead, room[0])
         lower, upper, tilt = lowers[span], uppers[span], worst[span]
         high, free = extremes(outcome)[1], 1.0

@@ -12,7 +12,7 @@ from bayes_drrl.criteria.sets import AmbiguitySet, check_radius, radii
 from bayes_drrl.posteriors.layout import Layout, PerRow
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.ridge import RidgeStage
-from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.posteriors.rows import Rows, dot, fetch_ahead, longest, outcome_values
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import inlined, kernel
 
@@ -72,7 +72,8 @@ def _tilt(
 ) -> None:
     """Nature's answer is p ∝ p̄·exp(−θw), with θ = 1/β such that it lies on the ball's edge."""
     room = np.empty(longest(rows, which))
-    for row in which:
+    for place, row in enumerate(which):
+        fetch_ahead(rows, which, place, (centres, worst))
         outcome, span = outcome_values(rows, row, ahead, room)
         centre, tilt, budget = centres[span], worst[span], radius[row]
         low, at_low = np.inf, 0.0

@@ -12,7 +12,7 @@ from bayes_drrl.criteria.fill import pour
 from bayes_drrl.criteria.sets import AmbiguitySet, check_radius, outcome_weights, radii
 from bayes_drrl.posteriors.layout import Layout, PerRow
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.posteriors.rows import Rows, dot, longest, outcome_values
+from bayes_drrl.posteriors.rows import Rows, dot, fetch_ahead, longest, outcome_values
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import inlined, kernel
 
@@ -63,9 +63,9 @@ class L1Ball(AmbiguitySet):
     @staticmethod
     def exact(layout: Layout, *parameters: Floats) -> Backup:
         if len(parameters) == 2:
-            return Backup.of_kernel(layout, _plain, *parameters, cost=6)
+            return Backup.of_kernel(layout, _plain, *parameters, cost=6, concave=True)
         prices = np.zeros(layout.rows.size)
-        return Backup.of_kernel(layout, _weighted, *parameters, prices, cost=20)
+        return Backup.of_kernel(layout, _weighted, *parameters, prices, cost=20, concave=True)
 
 
 def _with_exits(layout: Layout, centre: Floats, *weights: Floats) -> tuple[Layout, list[Floats]]:
@@ -101,7 +101,8 @@ def _plain(
     """Move half the radius of mass from the best outcomes to the worst one."""
     room, heights = np.empty(longest(rows, which)), np.empty(longest(rows, which))
     keys = heights.view(np.int64)
-    for row in which:
+    for place, row in enumerate(which):
+        fetch_ahead(rows, which, place, (centres, worst))
         outcome, span = outcome_values(rows, row, ahead, room)
         centre, tilt = centres[span], worst[span]
         lowest, low = 0, outcome[0]
@@ -138,7 +139,8 @@ def _weighted(
     Each row starts from its price in the last sweep.
     """
     room = np.empty(longest(rows, which))
-    for row in which:
+    for place, row in enumerate(which):
+        fetch_ahead(rows, which, place, (centres, all_weights, worst))
         outcome, span = outcome_values(rows, row, ahead, room)
         centre, weights, tilt, budget = centres[span], all_weights[span], worst[span], radius[row]
         # A move is (price, receiver, distance, gain). At no price all moves; at ∞, nothing.

@@ -9,7 +9,7 @@ from bayes_drrl.criteria.criterion import Backup
 from bayes_drrl.posteriors.layout import Choices, Layout
 from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support.arrays import Floats, Ints
-from bayes_drrl.support.compiling import kernel
+from bayes_drrl.support.compiling import inlined, kernel
 from bayes_drrl.support.threads import run_all, split
 
 
@@ -19,6 +19,15 @@ class Weighed(NamedTuple):
     layout: Layout
     row_values: Floats
     worst: Floats
+
+
+class _Change(NamedTuple):
+    """How `Layout.ahead` moved between two sweeps, and so how far any row can have risen."""
+
+    ahead: Floats
+    most: float
+    by_row: bool  # Whether a look at a row's own outcomes costs less than backing it up.
+    slopes: Floats  # `Backup.worst` if it is concave, else empty.
 
 
 class Bellman:
@@ -36,43 +45,42 @@ class Bellman:
         self.ahead: Floats = np.empty(0)
         # Exact for the rows that were backed up last; an upper bound for those that were skipped.
         self.row_values = np.empty(layout.rows.size)
-        self._skips = backup.monotone and backup.cost > 0 and layout.mixing is None
         # A backup that is one pass over the outcomes costs as little as any bound on it.
         self.is_cheap = 0 < backup.cost <= 1
-        # Reading rows in order can be worth more than skipping some, until the policy settles.
-        self.is_light = 0 < backup.cost < 10
+        self._slopes = backup.worst if backup.concave else np.empty(0)
         self._switches = 0
         self._lock = threading.Lock()
         self._row_parts = split(layout.rows.start, backup.cost)
-        if self._skips:
-            self._state_parts = split(layout.rows.start[layout.choices.start], backup.cost / 2)
+        self._state_parts = None
+        if backup.cost > 0 and layout.mixing is None:
+            self._state_parts = split(layout.rows.start[layout.choices.start], backup.cost)
 
     def sweep(self, value: Floats) -> Floats:
         """Apply the operator once."""
-        layout, before = self.layout, self.ahead
+        layout, before, choices = self.layout, self.ahead, self.layout.choices
         self.ahead = ahead = layout.ahead(value, self.discount)
         swept = np.empty_like(value)
-        is_settled = not self.is_light or self._switches < 0.05 * len(value)
-        if not (self._skips and len(before) and is_settled):
+        if self._state_parts is None:
             q = self._choice_values(self._back_up_all(ahead))
-            self._switches = _choose(layout.choices, 0, len(swept), q, self.choice, swept)
+            _choose(choices, 0, len(swept), q, self.choice, swept)
             return swept
 
-        change, q = ahead - before, self.row_values
-        most = change[: layout.end].max()
-        most = max(most, 0.0) if layout.can_end else most
-        most = most if layout.floor is None else max(most, change[-1])
+        # Reading cheap rows in order is worth more than skipping some, until the policy settles.
+        is_settled = not self.is_cheap or self._switches < 0.05 * len(value)
+        skips = self.backup.monotone and len(before) > 0 and is_settled
+        change = self._change(ahead - before) if skips else None
+        q, run = self.row_values, self.backup.run
 
-        def sweep_part(part: slice) -> None:
-            first, last, choices, run = part.start, part.stop, layout.choices, self.backup.run
-            run(self.choice[part], ahead, q)
-            rivals = _rivals(
-                choices, first, last, q, self.choice, layout.rows, change, most, self.is_cheap
-            )
-            run(rivals, ahead, q)
-            _choose(choices, first, last, q, self.choice, swept)
+        def sweep_part(part: slice) -> int:
+            first, last = part.start, part.stop
+            if change is None:
+                run(np.arange(choices.start[first], choices.start[last]), ahead, q)
+            else:
+                run(self.choice[part], ahead, q)
+                run(_rivals(choices, first, last, q, self.choice, layout.rows, change), ahead, q)
+            return _choose(choices, first, last, q, self.choice, swept)
 
-        run_all(sweep_part, self._state_parts)
+        self._switches = sum(run_all(sweep_part, self._state_parts))
         return swept
 
     def weigh(self, value: Floats) -> Weighed:
@@ -90,6 +98,13 @@ class Bellman:
         floor = self.layout.floor
         return None if floor is None else floor + self.ahead[:-1] - self.ahead[-1]
 
+    def _change(self, ahead: Floats) -> _Change:
+        layout = self.layout
+        most = ahead[: layout.end].max()
+        most = max(most, 0.0) if layout.can_end else most
+        most = most if layout.floor is None else max(most, ahead[-1])
+        return _Change(ahead, most, not self.is_cheap, self._slopes)
+
     def _back_up_all(self, ahead: Floats) -> Floats:
         def back_up(part: slice) -> None:
             self.backup.run(np.arange(part.start, part.stop), ahead, self.row_values)
@@ -104,34 +119,36 @@ class Bellman:
 
 @kernel
 def _rivals(
-    choices: Choices,
-    first: int,
-    last: int,
-    q: Floats,
-    choice: Ints,
-    rows: Rows,
-    change: Floats,
-    most: float,
-    is_cheap: bool,
+    choices: Choices, first: int, last: int, q: Floats, choice: Ints, rows: Rows, change: _Change
 ) -> Ints:
-    """The choices that might beat their state's present one.
-
-    A row's value rose by no more than the most that any of its outcomes did, and so by no more
-    than `most`. The others keep that bound as their value.
-    """
+    """The choices that might beat their state's present one. The others keep a bound as value."""
     rivals, count = np.empty(choices.start[last] - choices.start[first], np.int64), 0
     for state in range(first, last):
         standing = q[choice[state]]
         for row in range(choices.start[state], choices.start[state + 1]):
-            rise, is_other = most, row != choice[state]
-            if not is_cheap and is_other & (q[row] + rise >= standing):
-                rise = -np.inf
-                for next_state in rows.next_state[rows.start[row] : rows.start[row + 1]]:
-                    rise = change[next_state] if change[next_state] > rise else rise
+            rise, is_other = change.most, row != choice[state]
+            if change.by_row and is_other & (q[row] + rise >= standing):
+                rise = _rise(rows, row, change)
             q[row] += is_other * (rise + 1e-15 * (abs(rise) + abs(q[row])))  # Rounded up.
             rivals[count] = row
             count += q[row] > standing
     return rivals[:count]
+
+
+@inlined
+def _rise(rows: Rows, row: int, change: _Change) -> float:
+    """A row rose by no more than nature's last answer did, nor than the most of its outcomes."""
+    outcomes = range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1]))
+    if len(change.slopes):
+        rise = 0.0
+        for k in outcomes:
+            rise += change.slopes[k] * change.ahead[rows.next_state[k]]
+    else:
+        rise = -np.inf
+        for k in outcomes:
+            moved = change.ahead[rows.next_state[k]]
+            rise = moved if moved > rise else rise
+    return rise
 
 
 @kernel

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bayes_drrl.planning.linear_systems import solve_systems
 from bayes_drrl.posteriors.layout import Layout
-from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.posteriors.rows import Rows, fetch_ahead
 from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, starts_from_lengths
 from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.threads import run_all, split
@@ -46,10 +46,13 @@ class Chain:
             rows, start = layout.rows, _starts(layout.rows.start, choice)
             column, weight = np.empty(start[-1], np.uint32), np.empty(start[-1])
 
-            def gather(part: slice) -> None:
-                _gather(rows, choice[part], worst, discount, start[part], column, weight)
+            def gather(part: slice) -> int:
+                return _gather(rows, choice[part], worst, discount, start[part], column, weight)
 
-            run_all(gather, split(start, cost=3))
+            # Nature often leaves most outcomes no mass, and then the chain is far sparser.
+            if 3 * sum(run_all(gather, split(start, cost=3))) > len(weight):
+                _drop_zeros(start, column, weight)
+                column, weight = column[: start[-1]], weight[: start[-1]]
             return cls(start, column, weight[None], discount)
         return cls.of_factors(layout.mixing.weights[choice], layout.rows, worst[None], discount)
 
@@ -182,9 +185,24 @@ def _gather(
     start: Ints,
     column: Ints,
     weight: Floats,
-) -> None:
+) -> int:
+    """Gives the number of weights that are zero."""
+    zeros = 0
     for place, row in enumerate(which):
+        fetch_ahead(rows, which, place, (probability,))
         here, there = np.uint64(rows.start[row]), np.uint64(start[place])
         for k in range(np.uint64(rows.start[row + 1] - rows.start[row])):
             column[there + k] = rows.next_state[here + k]
             weight[there + k] = discount * probability[here + k]
+            zeros += probability[here + k] == 0
+    return zeros
+
+
+@kernel
+def _drop_zeros(start: Ints, column: Ints, weight: Floats) -> None:
+    first = kept = 0
+    for node in range(1, len(start)):
+        for entry in range(first, start[node]):
+            column[kept], weight[kept] = column[entry], weight[entry]
+            kept += weight[entry] != 0
+        first, start[node] = start[node], kept

@@ -7,6 +7,7 @@ import numpy as np
 from bayes_drrl.planning.bellman import Bellman
 from bayes_drrl.planning.chain import Chain
 from bayes_drrl.planning.iteration import ConvergenceError, Estimate
+from bayes_drrl.planning.schedule import Stride
 from bayes_drrl.support.arrays import Floats
 
 _MEMORY = 8
@@ -41,13 +42,15 @@ class Discounted:
         self.scale = np.abs(shifted).max()
         return Estimate(shifted, self.reach * distance + self.rounding * self.scale)
 
-    def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
+    def jump(self, value: Floats, residual: Floats, distance: float, stride: Stride) -> Floats:
         bellman, layout = self.bellman, self.bellman.layout
         # A constant residual has a closed form, and must not loosen the solve for the rest.
         residual = residual - self.middle
         enough = 0.3 * self.tol * self.scale / (self.reach * distance + 1e-300)
-        chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, bellman.discount)
-        step = chain.totals(residual, bellman.unseen_margin(), min(max(accuracy, enough), 0.1))
+        discount = bellman.discount * (1 - 1 / stride.sight)
+        chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, discount)
+        accuracy = min(max(stride.accuracy, enough), 0.1)
+        step = chain.totals(residual, bellman.unseen_margin(), accuracy)
         return step[0, : len(value)] + self.middle / (1 - bellman.discount)
 
 
@@ -72,7 +75,7 @@ class Extrapolated(Discounted):
         self.last = swept, residual
         return super().estimate(value, swept, distance)
 
-    def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
+    def jump(self, value: Floats, residual: Floats, distance: float, stride: Stride) -> Floats:
         changes = self.changes
         weights = np.linalg.lstsq(changes @ changes.T, changes @ residual / self.unit, 1e-12)[0]
         return residual - weights @ self.moves

@@ -5,6 +5,7 @@ import numpy as np
 from bayes_drrl.planning.bellman import Bellman
 from bayes_drrl.planning.chain import ALMOST_ONE, Chain, Loops
 from bayes_drrl.planning.iteration import ConvergenceError, Estimate
+from bayes_drrl.planning.schedule import Stride
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support.arrays import Flags, Floats
@@ -60,7 +61,7 @@ class Episodic:
             return Estimate(swept, error)
         return Estimate(swept, np.inf)
 
-    def jump(self, value: Floats, residual: Floats, distance: float, accuracy: float) -> Floats:
+    def jump(self, value: Floats, residual: Floats, distance: float, stride: Stride) -> Floats:
         gain = np.where(self.loops.resting[: len(value)], -value, residual)
         # An inexact step could make waiting for ever look better than a reward that ties with it.
         return self.chain.totals(gain, None, 1e-9)[0, : len(value)]

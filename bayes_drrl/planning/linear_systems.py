@@ -145,7 +145,7 @@ def _bicgstab(
         room[0], room[1], room[2], room[3], room[4], room[5],
     )  # fmt: skip
     for k in range(size):  # Any vector that no chain is likely to be orthogonal to.
-        shadow[k] = (k * 0.6180339887498949) % 1.0 - 0.3
+        shadow[k] = (k * 2654435769 & 0xFFFFFFFF) * 2.0**-32 - 0.3
     for draw in range(len(weight)):
         if converged[draw]:
             continue

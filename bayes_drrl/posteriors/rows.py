@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_drrl.support.arrays import Floats, Ints, elements
-from bayes_drrl.support.compiling import inlined, kernel
+from bayes_drrl.support.compiling import inlined, kernel, prefetch
 
 
 class Rows(NamedTuple):
@@ -86,6 +86,20 @@ def outcome_values(rows: Rows, row: int, ahead: Floats, room: Floats) -> tuple[F
     for k in range(len(reward)):
         room[k] = reward[k] + ahead[next_state[k]]
     return room[: len(reward)], span
+
+
+@inlined
+def fetch_ahead(rows: Rows, which: Ints, place: int, vectors: tuple[Floats, ...]) -> None:
+    """Ask memory for the row a few after `which[place]`, and for its part of the `vectors`.
+
+    A policy's rows lie too far apart for the processor to foresee them.
+    """
+    row = which[min(place + 4, len(which) - 1)]
+    for entry in (rows.start[row], rows.start[row + 1] - 1):
+        prefetch(rows.next_state, entry)
+        prefetch(rows.reward, entry)
+        for vector in vectors:
+            prefetch(vector, entry)
 
 
 @inlined

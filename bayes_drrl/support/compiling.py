@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,3 +29,20 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper that is compiled into each kernel that calls it."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+@intrinsic
+def _prefetch(typing: Any, vector: Any, place: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(vector)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # To be read, kept near, and data.
+        kind = ir.FunctionType(ir.VoidType(), [address.type] + [cgutils.int32_t] * 3)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *flags])
+
+    return numba.void(vector, numba.int64), build
+
+
+prefetch = cast(Callable[[Any, Any], None], _prefetch)
+"""In a kernel, ask memory early for `vector[place]`. A place outside the vector does no harm."""

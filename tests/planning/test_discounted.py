@@ -146,10 +146,25 @@ def test_a_slippery_grid_has_the_values_of_policy_iteration():
     assert_within_bound(solution, optimal_value(moves, reward, 0.9999))
 
 
-@pytest.mark.parametrize("criterion", [bd.Mean(), bd.KLBall(0.2), bd.VaR()], ids=repr)
+@pytest.mark.parametrize(
+    "criterion",
+    [
+        bd.Mean(),
+        bd.KLBall(0.2),
+        bd.VaR(),
+        bd.L1Ball(0.4),
+        bd.L1Ball(0.4, weights=2.0),
+        bd.LinfBall(0.1),
+        bd.WorstCase(),
+        bd.CVaR(),
+    ],
+    ids=repr,
+)
 @pytest.mark.parametrize("ending", [0, 0.2])
-def test_skipping_hopeless_actions_changes_no_sweep(criterion, ending):
+@pytest.mark.parametrize("draws", [0, 400])
+def test_skipping_hopeless_actions_changes_no_sweep(criterion, ending, draws):
     posterior = bd.fit(bd.read_log(random_transitions(0, 8, 6, length=400, ending=ending)))
+    posterior = posterior.sample(draws) if draws else posterior
     skipping = Bellman(criterion.backup(posterior, Task()), discount=0.9)
     random, value = np.random.default_rng(0), np.zeros(9)
 
@@ -157,6 +172,21 @@ def test_skipping_hopeless_actions_changes_no_sweep(criterion, ending):
         value = value + size * (random.normal(size=9) + random.normal(0, 3))
         fresh = Bellman(criterion.backup(posterior, Task()), discount=0.9)
         assert skipping.sweep(value) == pytest.approx(fresh.sweep(value), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_deterministic_game_takes_far_fewer_sweeps_than_value_iteration(seed, monkeypatch):
+    random, shape = np.random.default_rng(seed), (1500, 3, 3)
+    reward, next_state = random.random(shape), random.integers(0, 1500, shape)
+    model = bd.DirichletPosterior.from_arrays(np.ones(shape), reward, next_state)
+    sweeps = Mock(wraps=Bellman.sweep)
+    monkeypatch.setattr(Bellman, "sweep", lambda *arguments: sweeps(*arguments))
+
+    solution = bd.solve(model, bd.WorstCase(), discount=0.99)
+
+    exact = value_iteration(lambda value: (reward + 0.99 * value[next_state]).min(2).max(1), 1500)
+    assert_within_bound(solution, exact)
+    assert sweeps.call_count < 100  # Value iteration takes over a thousand.
 
 
 def test_a_tolerance_below_rounding_is_refused():
