@@ -11,10 +11,14 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
-def fastest(run: Callable[[], object], budget: float = 1.0) -> float:
-    """The least seconds of up to seven runs, or of as many as fit in the `budget`."""
+def fastest(run: Callable[[], object], budget: float = 1.0, fewest: int = 3) -> float:
+    """The least seconds of three to seven runs: as many as fit in the `budget`.
+
+    One run is not enough, even of a long job. A virtual machine can take forty times as long over
+    memory that it has not touched lately, and only the first run would pay for that.
+    """
     times: list[float] = []
-    while len(times) < 7 and sum(times) < budget:
+    while len(times) < fewest or (len(times) < 7 and sum(times) < budget):
         began = time.perf_counter()
         run()
         times.append(time.perf_counter() - began)

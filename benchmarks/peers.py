@@ -114,7 +114,7 @@ def nominal(family: Callable, shape: tuple, discount: float) -> None:
         )  # A new one each time, since it would start from its last answer.
         lists = {"tranMatProbs": arrays.mean.tolist(), "tranMatColumns": arrays.next_state.tolist()}
         solver.mdp(discount=discount, rewards=reward.tolist(), **lists)
-        times.append(fastest(partial(solver.solve, tolerance=tolerance, parIterLim=steps), 1e-9))
+        times.append(fastest(partial(solver.solve, tolerance=tolerance, parIterLim=steps), 0, 1))
     agree(solution, solver.getValueVector())
     report(problem, own, "mdpsolver", min(times))
 

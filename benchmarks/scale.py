@@ -86,7 +86,7 @@ def main(words: list[str]) -> None:
             env=os.environ | {"NUMBA_CACHE_DIR": folder},
         )
         demo = partial(run, [Path(sys.executable).with_name("bayes-drrl"), "demo"])
-        line("`bayes-drrl demo`, the first time", seconds(fastest(demo)), "")
+        line("`bayes-drrl demo`, the first time", seconds(fastest(demo, 0, 1)), "")
         line("`bayes-drrl demo`, after that", seconds(fastest(demo, 5)), "")
         importing = partial(run, [sys.executable, "-c", "import bayes_drrl"])
         line("`import bayes_drrl`", seconds(fastest(importing, 3)), "")
