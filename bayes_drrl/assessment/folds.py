@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_drrl.data.log import Log
+from bayes_drrl.data.tally import tally_order
 from bayes_drrl.support.arrays import Floats, Ints
 
 FOLDS = 10
@@ -29,6 +30,11 @@ class Deal(NamedTuple):
     def lines(self, fold: int | None) -> Ints:
         """The lines of one fold, or with None of all."""
         return np.arange(len(self.fold)) if fold is None else np.flatnonzero(self.fold == fold)
+
+    def in_tally_order(self) -> "Deal":
+        """With the lines sorted as a tabular fit wants them, so that no fold need sort again."""
+        order = tally_order(self.log)
+        return self._replace(log=self.log.take(order), fold=self.fold[order])
 
     def share_from(self, fold: int) -> float:
         """The share of the units that lie in this fold or a later one."""

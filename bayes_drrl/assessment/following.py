@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +28,19 @@ def rows_used(layout: Layout, plans: Sequence[Plan]) -> Ints:
     if layout.mixing is None:
         return np.flatnonzero(used)
     return np.arange(layout.rows.size)
+
+
+class _Pattern(NamedTuple):
+    """A chain's `start` and `column`. Each `outcome` adds a `share` of its chance to an `entry`.
+
+    Neighbouring outcomes that differ only in their reward share an entry.
+    """
+
+    start: Ints
+    column: Ints
+    outcome: Ints
+    share: Floats
+    entry: Ints
 
 
 class Follower:
@@ -154,19 +168,32 @@ class Follower:
         if self.layout.mixing is not None:
             mix = self.mixes[0] if mix is None else mix
             return Chain.of_factors(mix, self.rows, draws.probability, discount)
-        start, column, positions, share = self._pattern if mix is None else self._lay(mix)
-        weight = draws.probability.take(positions, axis=1)
-        weight *= discount * share
-        return Chain(start, column, weight, discount)
+        pattern = self._pattern if mix is None else self._lay(mix)
+        weight = _weights(pattern, draws.probability, discount)
+        return Chain(pattern.start, pattern.column, weight, discount)
 
     @cached_property
-    def _pattern(self) -> tuple[Ints, Ints, Ints, Floats]:
+    def _pattern(self) -> _Pattern:
         return self._lay(self.mixes[0])
 
-    def _lay(self, mix: sparse.csr_array) -> tuple[Ints, Ints, Ints, Floats]:
-        positions, start = elements(self.rows.start, mix.indices)
-        share = np.repeat(mix.data, np.diff(start))
-        return start[mix.indptr], self.rows.next_state[positions], positions, share
+    def _lay(self, mix: sparse.csr_array) -> _Pattern:
+        outcome, start = elements(self.rows.start, mix.indices)
+        column, share = self.rows.next_state[outcome], np.repeat(mix.data, np.diff(start))
+        start = start[mix.indptr]
+        is_first = np.ones(len(column) + 1, bool)
+        is_first[1:-1], is_first[start] = column[1:] != column[:-1], True
+        entry = np.cumsum(is_first) - 1
+        return _Pattern(entry[start], column[is_first[:-1]], outcome, share, entry[:-1])
+
+
+@kernel
+def _weights(pattern: _Pattern, probability: Floats, discount: float) -> Floats:
+    weights = np.zeros((len(probability), len(pattern.column)))
+    for draw in range(len(probability)):
+        chance, weight = probability[draw], weights[draw]
+        for k, outcome in enumerate(pattern.outcome):
+            weight[pattern.entry[k]] += discount * pattern.share[k] * chance[outcome]
+    return weights
 
 
 @kernel

@@ -39,7 +39,7 @@ class Scorer:
 
     def score_all(self, executor: Executor | None) -> list[tuple[Solution, Influence]]:
         """Each fold's policy and its score; none if some part of the log is too thin to plan on."""
-        if len(np.unique(self.dealt.fold)) < FOLDS:
+        if not np.bincount(self.dealt.fold, minlength=FOLDS).all():
             return []
         try:
             if executor is not None or len(self.dealt.log) > 20_000:

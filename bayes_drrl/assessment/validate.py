@@ -88,6 +88,8 @@ def validate(
         log = replace(log, reward=paid)
 
     dealt = deal(log, generator(seed))
+    if features is None and not is_function:  # Your own function may need the lines in order.
+        dealt = dealt.in_tally_order()
     mixer = layout.extend if isinstance(layout.extend, Mixer) else None
     whole = solution.model if not is_function and prior == DEFAULT_PRIOR else None
     scorer = Scorer(planner, whole, dealt, mixer, Setting.of(log, solution.initial, *timing))

@@ -68,6 +68,7 @@ class Log:
 
     def take(self, rows: Ints | Flags) -> "Log":
         """The same states and actions, with only these transitions."""
+        rows = np.arange(len(self))[rows]  # Once, since a mask is slow to apply.
         columns = ("state", "action", "reward", "next_state", "count", "episode", "step")
         present = (name for name in columns if getattr(self, name) is not None)
         return replace(self, unused={}, **{name: getattr(self, name)[rows] for name in present})

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_drrl.data import labels
 from bayes_drrl.data.log import END, Log
-from bayes_drrl.support.arrays import Floats, Ints, starts_of_runs
+from bayes_drrl.support.arrays import Floats, Ints, sorting_order, starts_of_runs
 from bayes_drrl.support.compiling import inlined, kernel
 
 REWARD_POINTS = 3
@@ -32,13 +32,24 @@ def tally(row: Ints, next_state: Ints, reward: Floats, count: Floats) -> Tally:
     tally, so that a long log can be tallied in pieces.
     """
     width = int(next_state.max()) + 2
-    key = row.astype(np.int64) * width + (next_state + 1)
-    order = np.argsort(key)
-    key = key[order]
-    groups = starts_of_runs(key)
-    group, rewards, counts = _condense(groups, reward[order], count[order])
-    rows, targets = np.divmod(key[groups[group]], width)
-    return Tally(rows, targets - 1, rewards, counts)
+    key = _joint(row, next_state, width, offset=1)
+    if (key[1:] < key[:-1]).any():
+        order = sorting_order(key)
+        key, reward, count = key[order], reward[order], count[order]
+    return Tally(*_condense(key, width, starts_of_runs(key), reward, count))
+
+
+def tally_order(log: Log) -> Ints:
+    """The order in which `summarise` takes a log's lines. It need not sort any part of those."""
+    pair = _joint(log.state, log.action, len(log.actions))
+    return sorting_order(_joint(pair, log.next_state, len(log.states) + 1, offset=1))
+
+
+def _joint(major: Ints, minor: Ints, width: int, offset: int = 0) -> Ints:
+    key = np.multiply(major, width, dtype=np.int64)
+    key += minor
+    key += offset
+    return key
 
 
 def summarise(log: Log) -> Log:
@@ -46,9 +57,9 @@ def summarise(log: Log) -> Log:
     if not len(log):
         return replace(log, episode=None, step=None)
     width = len(log.actions)
-    pair = log.state.astype(np.int64) * width + log.action
-    counted = tally(pair, log.next_state, log.reward, log.count)
-    state, action = np.divmod(counted.row, width)
+    counted = tally(_joint(log.state, log.action, width), log.next_state, log.reward, log.count)
+    state = counted.row // width
+    action = counted.row - state * width
     return replace(
         log,
         state=state,
@@ -64,6 +75,8 @@ def summarise(log: Log) -> Log:
 
 def relabel(log: Log, states: pd.Index, actions: pd.Index) -> Log:
     """The same log, coded against labels that include its own."""
+    if states is log.states and actions is log.actions:
+        return log
     state_code = np.append(labels.require(states, log.states, "state", "The log"), END)
     starts = log.starts
     if starts is not None:
@@ -89,18 +102,24 @@ def lowest_into(next_state: Ints, reward: Floats, states: int) -> Floats:
 
 
 @kernel
-def _condense(groups: Ints, reward: Floats, count: Floats) -> tuple[Ints, Floats, Floats]:
-    room = min(len(reward), REWARD_POINTS * (len(groups) - 1)) + REWARD_POINTS
-    owner, points, masses = np.empty(room, np.int64), np.empty(room), np.empty(room)
-    filled = 0
+def _condense(
+    key: Ints, width: int, groups: Ints, reward: Floats, count: Floats
+) -> tuple[Ints, Ints, Floats, Floats]:
+    room = REWARD_POINTS
+    for group in range(len(groups) - 1):
+        room += min(groups[group + 1] - groups[group], REWARD_POINTS)
+    rows, targets = np.empty(room, np.int64), np.empty(room, np.int64)
+    points, masses, filled = np.empty(room), np.empty(room), 0
     for group in range(len(groups) - 1):
         span = slice(groups[group], groups[group + 1])
         found = _distinct(reward[span], count[span], points[filled:], masses[filled:])
         if found > REWARD_POINTS:
             found = _radau(reward[span], count[span], points[filled:], masses[filled:])
-        owner[filled : filled + found] = group
+        row, target = divmod(key[span.start], width)
+        for place in range(filled, filled + found):
+            rows[place], targets[place] = row, target - 1
         filled += found
-    return owner[:filled], points[:filled].copy(), masses[:filled].copy()
+    return rows[:filled], targets[:filled], points[:filled], masses[:filled]
 
 
 @inlined
@@ -138,8 +157,9 @@ def _radau(reward: Floats, count: Floats, points: Floats, masses: Floats) -> int
     variance = third = 0.0
     for k in range(len(reward)):
         height = (reward[k] - low) / (high - low)
-        variance += count[k] * height * (height - centre) ** 2 / first
-        third += count[k] * height * (height - centre) ** 3 / first
+        variance += count[k] * height * (height - centre) ** 2
+        third += count[k] * height * (height - centre) ** 3
+    variance, third = variance / first, third / first
     half_skew = third / (2 * variance) if variance > 0 else 0.0
     far = abs(half_skew) + np.sqrt(half_skew**2 + variance)
     near = variance / far if far > 0 else 0.0

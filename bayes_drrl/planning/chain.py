@@ -9,7 +9,14 @@ from scipy import sparse
 from bayes_drrl.planning.linear_systems import solve_systems
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.rows import Rows, fetch_ahead
-from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, starts_from_lengths
+from bayes_drrl.support.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    owners,
+    sorting_order,
+    starts_from_lengths,
+)
 from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.threads import run_all, split
 
@@ -49,9 +56,9 @@ class Chain:
             def gather(part: slice) -> int:
                 return _gather(rows, choice[part], worst, discount, start[part], column, weight)
 
-            # Nature often leaves most outcomes no mass, and then the chain is far sparser.
+            # Nature often gives outcomes no mass, and noisy rewards repeat their next state.
             if 3 * sum(run_all(gather, split(start, cost=3))) > len(weight):
-                _drop_zeros(start, column, weight)
+                _compact(start, column, weight)
                 column, weight = column[: start[-1]], weight[: start[-1]]
             return cls(start, column, weight[None], discount)
         return cls.of_factors(layout.mixing.weights[choice], layout.rows, worst[None], discount)
@@ -111,7 +118,7 @@ class Chain:
     def reversed(self) -> "Chain":
         """The chain whose totals are occupancies: every move between nodes, turned round."""
         moves = np.flatnonzero(self.column < self.size)
-        moves = moves[np.argsort(self.column[moves], kind="stable")]
+        moves = moves[sorting_order(self.column[moves])]
         start = starts_from_lengths(np.bincount(self.column[moves], minlength=self.size))
         column = owners(self.start)[moves].astype(np.uint32)
         return Chain(start, column, self.weight.take(moves, axis=1), self.discount)
@@ -186,23 +193,27 @@ def _gather(
     column: Ints,
     weight: Floats,
 ) -> int:
-    """Gives the number of weights that are zero."""
-    zeros = 0
+    """Gives about the number of entries that `_compact` would save."""
+    spare, last = 0, -1
     for place, row in enumerate(which):
         fetch_ahead(rows, which, place, (probability,))
         here, there = np.uint64(rows.start[row]), np.uint64(start[place])
         for k in range(np.uint64(rows.start[row + 1] - rows.start[row])):
-            column[there + k] = rows.next_state[here + k]
-            weight[there + k] = discount * probability[here + k]
-            zeros += probability[here + k] == 0
-    return zeros
+            target, chance = rows.next_state[here + k], probability[here + k]
+            column[there + k], weight[there + k] = target, discount * chance
+            spare, last = spare + ((chance == 0) | (target == last)), target
+    return spare
 
 
 @kernel
-def _drop_zeros(start: Ints, column: Ints, weight: Floats) -> None:
+def _compact(start: Ints, column: Ints, weight: Floats) -> None:
+    """Drop weights of zero, and add up neighbours of one column, in place."""
     first = kept = 0
     for node in range(1, len(start)):
         for entry in range(first, start[node]):
-            column[kept], weight[kept] = column[entry], weight[entry]
-            kept += weight[entry] != 0
+            if kept > start[node - 1] and column[entry] == column[kept - 1]:
+                weight[kept - 1] += weight[entry]
+            else:
+                column[kept], weight[kept] = column[entry], weight[entry]
+                kept += weight[entry] != 0
         first, start[node] = start[node], kept

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_drrl.data.log import Log
-from bayes_drrl.posteriors.from_arrays import Extras, as_weights, layout_from_arrays
+from bayes_drrl.posteriors.from_arrays import Extras, as_weights, layout_from_arrays, on_support
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Draws, Posterior, generator
 from bayes_drrl.posteriors.rows import normalise
@@ -55,7 +55,7 @@ class DirichletPosterior(Posterior):
         weights = as_weights("concentration", concentration)
         support = weights > 0
         layout = layout_from_arrays(support, reward, next_state, **extras)
-        kept = weights[support].astype(np.float64, copy=False)
+        kept = on_support(weights, support)
         return cls(replace(layout, evidence=layout.rows.total(kept)), kept, kept)
 
     @cached_property

@@ -5,7 +5,7 @@ from typing import NoReturn, TypedDict
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from bayes_drrl.posteriors.layout import Choices, Layout
 from bayes_drrl.posteriors.rows import Rows
@@ -72,7 +72,7 @@ def layout_from_arrays(
         remedy = "Rewards must be finite; to forbid an action, give it a row of zeros."
         _refuse("reward", paid, bad, axes, remedy)
 
-    lengths = support.sum(axis=-1)
+    lengths = np.einsum("sak->sa", support, dtype=np.int64)  # sum is slow along a short axis.
     allowed = lengths > 0
     state_labels = _labels("states", states, state_count)
     if not allowed.any(axis=1).all():
@@ -80,10 +80,11 @@ def layout_from_arrays(
             f"State {show(state_labels[np.argmin(allowed.any(axis=1))])} has no action: all its "
             f"rows are zero. Let one stay there, or end the episode with terminated=."
         )
+    target = target if terminated is None else np.where(ended, state_count, target)
     rows = Rows(
         starts_from_lengths(lengths[allowed]),
-        np.where(ended, state_count, target)[support].astype(np.uint32),
-        paid[support],
+        on_support(target, support, np.uint32),
+        on_support(paid, support),
     )
     return Layout(
         state_labels,
@@ -93,6 +94,13 @@ def layout_from_arrays(
         initial=None if initial is None else as_distribution(initial, state_count),
         origin=support,
     )
+
+
+def on_support(values: Array, support: Flags, kind: DTypeLike = np.float64) -> Array:
+    """A flat copy of the entries that are outcomes."""
+    if support.all():
+        return values.astype(kind, order="C").ravel()
+    return values[support].astype(kind, copy=False)
 
 
 def as_distribution(given: ArrayLike, state_count: int) -> Floats:

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayes_drrl.posteriors.from_arrays import Extras, as_weights, check_sums, layout_from_arrays
+from bayes_drrl.posteriors.from_arrays import (
+    Extras,
+    as_weights,
+    check_sums,
+    layout_from_arrays,
+    on_support,
+)
 from bayes_drrl.posteriors.layout import Layout, tabulate
 from bayes_drrl.posteriors.posterior import Draws, Posterior
 from bayes_drrl.support.arrays import Array, Floats, Ints, elements, owners, starts_of_runs
@@ -43,7 +49,7 @@ class MDP(Posterior):
         weights = as_weights("probability", probability)
         support = weights > 0
         layout = layout_from_arrays(support, reward, next_state, **extras)
-        return cls.checked(layout, weights[support].astype(np.float64, copy=False))
+        return cls.checked(layout, on_support(weights, support))
 
     @classmethod
     def from_outcomes(cls, states: pd.Index, actions: pd.Index, *columns: Array) -> "MDP":

@@ -58,7 +58,7 @@ def fit_tabular(
     """See `fit`."""
     log, asked = _allow(log, allowed)
     counted = summarise(log if rewards is None else replace(log, reward=np.zeros(len(log))))
-    imagined = prior.imagine(log, *_decode(np.union1d(_runs(_pairs(counted)), asked), log))
+    imagined = prior.imagine(log, *_decode(_union(_runs(_pairs(counted)), asked), log))
     if imagined is not None:
         states = labels.union(log.states, imagined.states)
         actions = labels.union(log.actions, imagined.actions)
@@ -79,7 +79,7 @@ def fit_tabular(
     if imagined is not None:
         outcomes, stated = _add_prior(outcomes, imagined, prior.closed), _pairs(imagined)
     informed = _runs(outcomes.row)
-    pairs = np.union1d(informed, asked) if len(asked) else informed
+    pairs = _union(informed, asked)
     can_act = np.bincount(_decode(pairs, log)[0], minlength=len(log.states)) > 0
     floor = reward_floor(outcomes.next_state, outcomes.reward * (rewards is None), can_act)
 
@@ -121,8 +121,8 @@ def _encode(state: Ints, action: Ints | int, log: Log) -> Ints:
 
 
 def _decode(pairs: Ints, log: Log) -> tuple[Ints, Ints]:
-    state, action = np.divmod(pairs, len(log.actions) + 1)
-    return state, action - 1
+    state = pairs // (len(log.actions) + 1)  # Unlike divmod, this is vectorised.
+    return state, pairs - state * (len(log.actions) + 1) - 1
 
 
 def _pairs(log: Log) -> Ints:
@@ -131,6 +131,10 @@ def _pairs(log: Log) -> Ints:
 
 def _runs(ordered: Ints) -> Ints:
     return ordered[starts_of_runs(ordered)[:-1]]
+
+
+def _union(distinct: Ints, others: Ints) -> Ints:
+    return _runs(np.sort(np.append(distinct, others))) if len(others) else distinct
 
 
 def _allow(log: Log, allowed: Allowed | None) -> tuple[Log, Ints]:

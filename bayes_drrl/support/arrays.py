@@ -38,3 +38,18 @@ def starts_of_runs(*keys: Array) -> Ints:
     for key in keys:
         changes[1:-1] |= key[1:] != key[:-1]
     return np.flatnonzero(changes)
+
+
+def sorting_order(keys: Ints) -> Ints:
+    """A stable `argsort` of keys that are not negative.
+
+    Where each key leaves room for its place in the low bits, a plain sort is four times as fast.
+    """
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)) >> (63 - bits):
+        return np.argsort(keys, kind="stable")
+    packed = np.left_shift(keys, bits, dtype=np.int64)
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
