@@ -28,6 +28,7 @@ class Backup:
         shifts: Whether a constant added to every outcome's value is added to the row's.
         concave: Whether a row's value is the least mean over a fixed set, in which `worst` lies to
             within rounding. The mean under an old `worst` is then a close bound on the value.
+        guide: A far cheaper criterion of about the same values, whose solution is a good start.
     """
 
     layout: Layout
@@ -37,6 +38,7 @@ class Backup:
     monotone: bool = True
     shifts: bool = True
     concave: bool = False
+    guide: "Criterion | None" = None
 
     @classmethod
     def of_kernel(

@@ -1,12 +1,14 @@
 """Value at risk: a low quantile of each row's value."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
 from bayes_drrl.criteria import dirichlet_tail, draws
 from bayes_drrl.criteria.criterion import Backup, Criterion, Task
+from bayes_drrl.criteria.kl import KLBall
 from bayes_drrl.criteria.mean import Mean
 from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.mdp import MDP
@@ -84,7 +86,11 @@ def posterior_bound(confidence: float) -> str:
 def dirichlet_backup(model: DirichletPosterior, alpha: float, average: bool) -> Backup:
     """The `alpha`-quantile of Dirichlet rows, or the `average` of the tail below it."""
     tilts = np.zeros(len(model.concentration) if average else 0)
-    return Backup.of_kernel(model.layout, _dirichlet, model.concentration, alpha, tilts, cost=300)
+    backup = Backup.of_kernel(model.layout, _dirichlet, model.concentration, alpha, tilts, cost=300)
+    # This ball has the quantile's normal approximation, and like it stops at the worst outcome.
+    score = NormalDist().inv_cdf(min(alpha, 0.5))
+    radius = score**2 / (2 * (model.layout.rows.total(model.concentration) + 1))
+    return replace(backup, guide=KLBall(radius))
 
 
 @kernel

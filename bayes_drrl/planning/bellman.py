@@ -1,6 +1,7 @@
 """The Bellman operator of a model under a criterion."""
 
 import threading
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,17 +51,14 @@ class Bellman:
         self._slopes = backup.worst if backup.concave else np.empty(0)
         self._switches = 0
         self._lock = threading.Lock()
-        self._row_parts = split(layout.rows.start, backup.cost)
-        self._state_parts = None
-        if backup.cost > 0 and layout.mixing is None:
-            self._state_parts = split(layout.rows.start[layout.choices.start], backup.cost)
+        self._by_state = backup.cost > 0 and layout.mixing is None
 
     def sweep(self, value: Floats) -> Floats:
         """Apply the operator once."""
         layout, before, choices = self.layout, self.ahead, self.layout.choices
         self.ahead = ahead = layout.ahead(value, self.discount)
         swept = np.empty_like(value)
-        if self._state_parts is None:
+        if not self._by_state:
             q = self._choice_values(self._back_up_all(ahead))
             _choose(choices, 0, len(swept), q, self.choice, swept)
             return swept
@@ -80,7 +78,7 @@ class Bellman:
                 run(_rivals(choices, first, last, q, self.choice, layout.rows, change), ahead, q)
             return _choose(choices, first, last, q, self.choice, swept)
 
-        self._switches = sum(run_all(sweep_part, self._state_parts))
+        self._switches = sum(run_all(sweep_part, self._skipping_parts if skips else self._parts))
         return swept
 
     def weigh(self, value: Floats) -> Weighed:
@@ -98,6 +96,14 @@ class Bellman:
         floor = self.layout.floor
         return None if floor is None else floor + self.ahead[:-1] - self.ahead[-1]
 
+    @cached_property
+    def _parts(self) -> list[slice]:
+        return split(self.layout.rows.start[self.layout.choices.start], self.backup.cost)
+
+    @cached_property
+    def _skipping_parts(self) -> list[slice]:
+        return split(self.layout.rows.start[self.layout.choices.start], self.backup.cost / 2)
+
     def _change(self, ahead: Floats) -> _Change:
         layout = self.layout
         most = ahead[: layout.end].max()
@@ -109,7 +115,7 @@ class Bellman:
         def back_up(part: slice) -> None:
             self.backup.run(np.arange(part.start, part.stop), ahead, self.row_values)
 
-        run_all(back_up, self._row_parts)
+        run_all(back_up, split(self.layout.rows.start, self.backup.cost))
         return self.row_values
 
     def _choice_values(self, row_values: Floats) -> Floats:

@@ -126,9 +126,8 @@ def _warm_start(bellman: Bellman, model: Posterior, task: Task) -> Floats:
     if 0 < backup.cost < _COSTLY or not len(backup.worst) or bellman.discount > 1 - 1e-9:
         return zeros
     try:
-        return _fixed_point(
-            Bellman(Mean().backup(model, task), bellman.discount), zeros, 1e-3
-        ).value
+        guide = (backup.guide or Mean()).backup(model, task)
+        return _fixed_point(Bellman(guide, bellman.discount), zeros, 1e-3).value
     except ConvergenceError:
         return zeros
 
