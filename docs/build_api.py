@@ -37,16 +37,8 @@ RESULTS = {
 }
 # These join the package's own modules, and are not for users.
 PLUMBING = {
-    *(
-        "stages",
-        "from_outcomes",
-        "backup",
-        "checked",
-        "constraints",
-        "coordinates",
-        "draw",
-        "exact",
-    ),
+    *("stages", "from_outcomes", "backup", "checked", "constraints", "coordinates", "draw"),
+    *("exact", "checked_step", "known_rows", "row_values"),
     *("fingerprints", "following", "from_blocks", "imagine", "log_of_outcomes", "mean_bonus"),
     *("meaning", "parameters", "plan", "source", "start_counts", "tail_mass"),
 }

@@ -1,9 +1,8 @@
 """Figure 3 of the latent-space paper: CartPole, when some actions are replaced by random ones."""
 
-from concurrent.futures import ProcessPoolExecutor
-
 import matplotlib.pyplot as plt
 import pandas as pd
+from cluster import workers
 from threadpoolctl import threadpool_limits
 from var_study import save
 
@@ -34,7 +33,7 @@ def one_log(seed):
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(2) as pool:
+    with workers() as pool:
         table = pd.concat(pool.map(one_log, range(SEEDS)))
     grouped = table.groupby(level=0)
     mean, spread = grouped.mean(), grouped.std()

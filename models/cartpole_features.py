@@ -1,10 +1,9 @@
 """Why PDRVI-L is erratic on a 70%-random CartPole log, by varying one thing at a time."""
 
-from concurrent.futures import ProcessPoolExecutor
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from cluster import workers
 from threadpoolctl import threadpool_limits
 from var_study import save
 
@@ -42,7 +41,7 @@ def one_seed(seed):
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(2) as pool:
+    with workers() as pool:
         returns, spreads = zip(*pool.map(one_seed, range(SEEDS)), strict=True)
     table = pd.DataFrame(returns)
     print(table.agg(["mean", "min", "max"]).T.round(1).to_string())

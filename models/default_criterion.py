@@ -3,11 +3,11 @@
 python models/default_criterion.py
 """
 
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from cluster import workers
 
 import bayes_drrl as bd
 from bayes_drrl.domains import icu_sepsis, inventory, machine_replacement, population, river_swim
@@ -43,7 +43,7 @@ def shares_of_gain(name: str, episodes: int, steps: int, seeds: range) -> np.nda
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor() as pool:
+    with workers() as pool:
         jobs = {
             (domain.__name__.rpartition(".")[2], episodes): pool.submit(
                 partial(shares_of_gain, domain.__name__, episodes, steps, range(logs))

@@ -1,8 +1,11 @@
 """The error on soft state aggregations, against the log's size and the misspecification ξ."""
 
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from cluster import workers
 from var_study import save
 
 import bayes_drrl as bd
@@ -26,8 +29,8 @@ def errors(transitions, stray, seed):
     return {name: np.abs(each.values - exact.values).max() for name, each in found.items()}
 
 
-def mean_errors(transitions, stray):
-    return pd.DataFrame(errors(transitions, stray, seed) for seed in range(SEEDS)).mean()
+def mean_errors(pool, transitions, stray):
+    return pd.DataFrame(pool.map(partial(errors, transitions, stray), range(SEEDS))).mean()
 
 
 def regrets(seed):
@@ -41,12 +44,13 @@ def regrets(seed):
 
 
 if __name__ == "__main__":
-    by_size = pd.DataFrame([mean_errors(size, 0) for size in SIZES], SIZES)
-    by_stray = pd.DataFrame([mean_errors(256_000, stray) for stray in STRAYS], STRAYS)
+    with workers() as pool:
+        by_size = pd.DataFrame([mean_errors(pool, size, 0) for size in SIZES], SIZES)
+        by_stray = pd.DataFrame([mean_errors(pool, 256_000, stray) for stray in STRAYS], STRAYS)
+        regret = pd.DataFrame(pool.map(regrets, range(200)), columns=["DRVI-L", "PDRVI-L"])
     slopes = np.log(by_size.iloc[-1] / by_size.iloc[-3]) / np.log(SIZES[-1] / SIZES[-3])
     print(by_size.round(4).to_string(), by_stray.round(4).to_string(), sep="\n")
     print(f"Slopes over the last three sizes: {slopes.round(2).to_dict()}")
-    regret = pd.DataFrame(map(regrets, range(200)), columns=["DRVI-L", "PDRVI-L"])
     regret["difference"] = regret["DRVI-L"] - regret["PDRVI-L"]
     print(f"Regret under partial coverage\n{regret.agg(['mean', 'sem']).round(4).to_string()}")
 

@@ -3,11 +3,11 @@
 python models/percentile.py
 """
 
-from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
 import numpy as np
 import pandas as pd
+from cluster import workers
 
 import bayes_drrl as bd
 from bayes_drrl.domains.simulate import simulate
@@ -41,7 +41,7 @@ def trial(name: str, seed: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     runs = [("icu_sepsis", 0), *((name, seed) for name in DOMAINS for seed in range(LOGS))]
-    with ProcessPoolExecutor() as pool:
+    with workers() as pool:
         trials = pd.DataFrame(pool.map(trial, *zip(*runs, strict=True)), [name for name, _ in runs])
     gain, by_domain = (
         trials["Percentile"] - trials["best other"],

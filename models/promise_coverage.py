@@ -5,9 +5,8 @@
 To try your own system, call `study` with a `Scenario` that holds your simulator.
 """
 
-import argparse
 from collections.abc import Callable
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.util import find_spec
@@ -179,12 +178,14 @@ def scenarios(with_sepsis: bool = False) -> dict[str, Scenario]:
 
 
 if __name__ == "__main__":
+    from cluster import OPTIONS, workers
+
     known = scenarios(with_sepsis=find_spec("icu_sepsis") is not None)
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(known))
-    parser.add_argument("--logs", type=int)
-    arguments = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
+    OPTIONS.description = __doc__.splitlines()[0]
+    OPTIONS.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(known))
+    OPTIONS.add_argument("--logs", type=int)
+    arguments = OPTIONS.parse_args()
+    with workers() as pool:
         table = {
             name: study(known[name], arguments.logs, pool) for name in arguments.names or known
         }

@@ -3,6 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from cluster import workers
 from var_study import save
 
 import bayes_drrl as bd
@@ -26,7 +27,8 @@ def errors(episodes):
 
 if __name__ == "__main__":
     index, columns = pd.Index(EPISODES, name="episodes"), pd.Index(WIDTHS, name="d")
-    table = pd.DataFrame(map(errors, EPISODES), index, columns)
+    with workers() as pool:
+        table = pd.DataFrame(pool.map(errors, EPISODES), index, columns)
     print(table.round(3).to_string())
 
     figure, axes = plt.subplots(figsize=(6.5, 4.2))

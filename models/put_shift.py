@@ -3,6 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from cluster import workers
 from var_study import save
 
 import bayes_drrl as bd
@@ -37,7 +38,8 @@ def one_log(seed):
 
 
 if __name__ == "__main__":
-    grouped = pd.concat(map(one_log, range(SEEDS))).groupby(level=0, sort=False)
+    with workers() as pool:
+        grouped = pd.concat(pool.map(one_log, range(SEEDS))).groupby(level=0, sort=False)
     mean, spread = grouped.mean(), grouped.std()
     cells = mean.map("{:.3f}".format) + " ± " + spread.map("{:.3f}".format)
     print(

@@ -1,11 +1,12 @@
 """What the studies share: the line-up of criteria, its table and its figure."""
 
-import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from cluster import workers
 from scipy import stats
 
 import bayes_drrl as bd
@@ -15,16 +16,9 @@ DELTAS = (0.05, 0.15, 0.3)
 
 
 def repeat(study, logs):
-    """`study` of each seed: here, or on the Dask cluster that `--scheduler` names."""
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--scheduler", metavar="ADDRESS")
-    if (address := parser.parse_args().scheduler) is None:
-        return [study(seed) for seed in range(logs)]
-    from distributed import Client
-
-    with Client(address) as client:
-        client.upload_file(__file__)
-        return list(client.get_executor(pure=False).map(study, range(logs)))
+    """`study` of each seed. Here they run in turn, since PyMC's chains fill the cores."""
+    with workers(local=nullcontext) as pool:
+        return list((map if pool is None else pool.map)(study, range(logs)))
 
 
 def score(planning, held_out, log, truth, discount):

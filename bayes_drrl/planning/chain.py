@@ -150,6 +150,8 @@ class Chain:
 
     def loops(self, earns: Flags) -> Loops:
         """The closed classes of the first draw, by whether any of their nodes `earns`."""
+        if _surely_ends(self.start, self.column, self.weight[0]):
+            return Loops(*np.zeros((2, self.size), bool))
         from scipy.sparse.csgraph import connected_components
 
         graph = self._graph()
@@ -173,6 +175,23 @@ class Chain:
         source, target = owners(self.start)[used], np.minimum(self.column[used], self.size)
         edges = (used[used], (source.astype(np.int32), target.astype(np.int32)))
         return sparse.coo_array(edges, shape=(self.size + 1,) * 2)
+
+
+@kernel
+def _surely_ends(start: Ints, column: Ints, weight: Floats) -> bool:
+    """Whether a few passes find a way out from every node, which spares the search for loops."""
+    size = len(start) - 1
+    ends = np.zeros(size + 2, np.bool_)
+    ends[size:] = True
+    for _ in range(8):
+        for node in range(size - 1, -1, -1):
+            for entry in range(start[node], start[node + 1]):
+                if ends[node]:
+                    break
+                ends[node] = ends[column[entry]] and weight[entry] != 0
+        if ends.all():
+            return True
+    return False
 
 
 @kernel

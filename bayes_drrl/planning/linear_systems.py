@@ -5,12 +5,15 @@ the chain mixes fast. Once it has spent as much as sparse LU is expected to cost
 Columns past the last row count as zero.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
 from bayes_drrl.posteriors.rows import dot
 from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
 from bayes_drrl.support.compiling import inlined, kernel
+from bayes_drrl.support.threads import interruptibly
 
 _FIRST_STEPS, _MOST_STEPS = 40, 20_000
 
@@ -37,14 +40,19 @@ def solve_systems(
         if spent == _FIRST_STEPS:
             budget = min(_MOST_STEPS, _cost_of_lu(start, column))
     for draw in np.flatnonzero(~converged):
-        from scipy.sparse.linalg import splu
-
-        moves = sparse.csr_array((weight[draw], column, start), shape=(size, size + 2))[:, :size]
-        system = (sparse.eye_array(size) - moves).tocsc()
-        # The diagonal dominates, so no pivot search is needed and the ordering is kept.
-        factors = splu(system, "MMD_AT_PLUS_A", 0.01, options={"SymmetricMode": True})
-        solved[draw] = factors.solve(known[draw].T).T
+        solved[draw] = interruptibly(partial(_by_lu, start, column, weight[draw], known[draw]))
     return solved
+
+
+def _by_lu(start: Ints, column: Ints, weight: Floats, known: Floats) -> Floats:
+    from scipy.sparse.linalg import splu
+
+    size = len(start) - 1
+    moves = sparse.csr_array((weight, column, start), shape=(size, size + 2))[:, :size]
+    system = (sparse.eye_array(size) - moves).tocsc()
+    # The diagonal dominates, so no pivot search is needed and the ordering is kept.
+    factors = splu(system, "MMD_AT_PLUS_A", 0.01, options={"SymmetricMode": True})
+    return factors.solve(known.T).T
 
 
 def _cost_of_lu(start: Ints, column: Ints) -> int:

@@ -81,18 +81,18 @@ class Solution:
 
     def q_values(self, states: Iterable[Hashable] | Array, step: int = 0) -> Floats:
         """(state, action) values. With features, the states need not have been logged."""
-        step = self._step(step)
+        step = self.checked_step(step)
         layout = self._stages[step].layout
         if layout.extend is None:
             return self._q(step, self._codes(states))
         choices, mixing = layout.extend(np.asarray(states))
-        return _grid(layout, choices, mixing.choice_values(self._row_values(step)))
+        return _grid(layout, choices, mixing.choice_values(self.row_values(step)))
 
     def act(self, states: Iterable[Hashable] | Array, step: int = 0) -> Array:
         """The action to take in each of `states`; None where there is no evidence for any."""
         layout = self.model.layout
         if layout.extend is None:
-            chosen = self.choices[self._step(step), self._codes(states)]
+            chosen = self.choices[self.checked_step(step), self._codes(states)]
             return layout.action_labels(layout.choices.action[chosen])
         q = self.q_values(states, step)
         best = np.nan_to_num(q, nan=-np.inf).argmax(axis=1)
@@ -100,7 +100,7 @@ class Solution:
 
     def worst_case_model(self, step: int = 0) -> MDP:
         """The model that nature answers with: in it, the policy is worth exactly `value`."""
-        step = self._step(step)
+        step = self.checked_step(step)
         layout, row_values, worst = self.weigh(step, self.following(step))
         rows = layout.rows
         if len(worst) != len(rows.reward) or worst.min() < -1e-12:
@@ -145,24 +145,26 @@ class Solution:
 
     def __getstate__(self) -> dict[str, Any]:
         # Compiled criteria do not pickle, so the values of the rows travel in their place.
-        known = {step: self._row_values(step) for step in range(len(self.values))}
-        return vars(self) | {"_known_rows": known, "weigh": partial(_gone, self.criterion)}
+        known = {step: self.row_values(step) for step in range(len(self.values))}
+        return vars(self) | {"known_rows": known, "weigh": partial(not_stored, self.criterion)}
 
     @cached_property
     def _stages(self) -> list[Posterior]:
         return self.model.stages(self.discount, self.horizon)
 
     @cached_property
-    def _known_rows(self) -> dict[int, Floats]:
+    def known_rows(self) -> dict[int, Floats]:
+        """The `row_values` found so far, or read from a file."""
         return {}
 
-    def _row_values(self, step: int) -> Floats:
-        if step not in self._known_rows:
-            self._known_rows[step] = self.weigh(step, self.following(step)).row_values
-        return self._known_rows[step]
+    def row_values(self, step: int) -> Floats:
+        """The value of every row at this step."""
+        if step not in self.known_rows:
+            self.known_rows[step] = self.weigh(step, self.following(step)).row_values
+        return self.known_rows[step]
 
     def _q(self, step: int, states: Ints | None = None) -> Floats:
-        layout, q = self._stages[step].layout, self._row_values(step)
+        layout, q = self._stages[step].layout, self.row_values(step)
         choices, q = layout.choices, q if layout.mixing is None else layout.mixing.choice_values(q)
         if states is not None:
             positions, start = elements(choices.start, states)
@@ -181,7 +183,8 @@ class Solution:
         ]
         return labels.require(self.model.states, named, "state", "The call")
 
-    def _step(self, step: int) -> int:
+    def checked_step(self, step: int) -> int:
+        """The place in `values` of a step that a user named."""
         if self.horizon is None:
             return 0
         if checks.whole("step", step, low=0) >= self.horizon:
@@ -220,5 +223,6 @@ def _grid(layout: Layout, choices: Choices, q: Floats) -> Floats:
     return grid
 
 
-def _gone(criterion: str, step: int, following: Floats) -> Weighed:
+def not_stored(criterion: str, step: int, following: Floats) -> Weighed:
+    """`Solution.weigh`, where the compiled criterion was left behind."""
     raise ValueError(f"A stored solution has no worst-case model. Solve again with {criterion}.")

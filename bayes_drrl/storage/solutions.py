@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_drrl.assessment.percentile import PercentileSolution
-from bayes_drrl.planning.solution import Solution, _gone
+from bayes_drrl.planning.solution import Solution, not_stored
 from bayes_drrl.posteriors.layout import NO_ACTION
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.storage.labels import readable
@@ -37,7 +37,7 @@ def write_solution(record: Record, solution: Solution) -> None:
         value=solution.values[kept],
         evidence=None if layout.evidence is None else layout.evidence[chosen],
         policy_choice=chosen,
-        row_value=np.stack([solution._row_values(step) for step in range(steps)])[kept],
+        row_value=np.stack([solution.row_values(step) for step in range(steps)])[kept],
         initial=solution.initial,
     )
     if solution.horizon is not None:
@@ -62,7 +62,7 @@ def read_solution(record: Record, model: Posterior) -> Solution:
         "values": np.atleast_2d(record["value"]),
         "choices": choices,
         "error_bound": record.attribute("error_bound", float),
-        "weigh": partial(_gone, criterion),
+        "weigh": partial(not_stored, criterion),
     }
     if "upper_bound" in record.data.attrs:
         solution: Solution = PercentileSolution(
@@ -71,5 +71,5 @@ def read_solution(record: Record, model: Posterior) -> Solution:
         vars(solution)["upper_bound"] = record.attribute("upper_bound", float)
     else:
         solution = Solution(**parts)
-    solution._known_rows.update(enumerate(np.atleast_2d(record["row_value"])))
+    solution.known_rows.update(enumerate(np.atleast_2d(record["row_value"])))
     return solution

@@ -77,3 +77,16 @@ def run_all(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Resul
         if not helper.cancel():
             helper.result()
     return [results[position] for position in range(len(items))]
+
+
+def interruptibly(task: Callable[[], Result]) -> Result:
+    """Wait for one long library call on another thread, so that Ctrl-C is heard meanwhile.
+
+    An interrupted call runs on unheeded, and Python waits for it before it exits. A daemon thread
+    will not do: at exit, SciPy's LU would lose its memory while still at work.
+    """
+    helper = ThreadPoolExecutor(1)
+    try:
+        return helper.submit(task).result()
+    finally:
+        helper.shutdown(wait=False)

@@ -4,7 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_drrl.support.arrays import elements, owners, starts_from_lengths, starts_of_runs
+from bayes_drrl.support.arrays import (
+    elements,
+    owners,
+    sorting_order,
+    starts_from_lengths,
+    starts_of_runs,
+)
 
 
 @given(st.lists(st.integers(0, 4), min_size=1), st.data())
@@ -26,3 +32,9 @@ def test_an_empty_segment_owns_nothing():
 def test_a_run_ends_where_any_key_changes(pairs):
     start = starts_of_runs(*np.array(pairs).T)
     assert np.diff(start).tolist() == [len(list(run)) for _, run in groupby(pairs)]
+
+
+@given(st.lists(st.integers(0, 3) | st.integers(0, 2**63 - 1) | st.integers(2**58, 2**62)))
+def test_the_sorting_order_is_stable_however_large_the_keys(keys):
+    order = sorting_order(np.array(keys, np.int64))
+    assert order.tolist() == sorted(range(len(keys)), key=keys.__getitem__)

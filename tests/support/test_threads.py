@@ -1,6 +1,8 @@
 import os
+import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 from bayes_drrl.support import progress
 from bayes_drrl.support.arrays import starts_from_lengths
 from bayes_drrl.support.executors import spread
-from bayes_drrl.support.threads import run_all, split
+from bayes_drrl.support.threads import interruptibly, run_all, split
 
 FINGERPRINTS = """
 import hashlib
@@ -92,3 +94,22 @@ def test_an_executor_keeps_the_order_and_reports_progress():
         assert spread(abs, range(0, -100, -1), executor, "Counting") == list(range(100))
     progress.report("Nobody listens any more", 1)
     assert heard[-1] == ("Counting", 100, 100)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_is_heard_while_a_long_call_goes_on():
+    release, finished = threading.Event(), threading.Event()
+
+    def long_call():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        release.wait(30)
+        finished.set()
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            interruptibly(long_call)
+        assert not finished.is_set()
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        release.set()

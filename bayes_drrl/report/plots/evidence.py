@@ -35,7 +35,7 @@ def policy(solution: Solution, *, step: int = 0, ax: "Axes | None" = None) -> "A
         raise ValueError(f"policy takes a Solution, not a {type(solution).__name__}. See solve.")
     layout = solution.model.layout
     shown = _spaced(len(layout.states), _MOST_POINTS)
-    chosen = solution.choices[solution._step(step), shown]
+    chosen = solution.choices[solution.checked_step(step), shown]
     action = layout.choices.action[chosen]
     is_idle = action == NO_ACTION
     rows = [*layout.actions, *["(no evidence)"] * bool(is_idle.any())]
