@@ -29,6 +29,7 @@ class Backup:
         concave: Whether a row's value is the least mean over a fixed set, in which `worst` lies to
             within rounding. The mean under an old `worst` is then a close bound on the value.
         guide: A far cheaper criterion of about the same values, whose solution is a good start.
+        ceiling: From `ahead`, a far cheaper upper bound on every row, for the first sweep.
     """
 
     layout: Layout
@@ -39,6 +40,7 @@ class Backup:
     shifts: bool = True
     concave: bool = False
     guide: "Criterion | None" = None
+    ceiling: Callable[[Floats], Floats] | None = None
 
     @classmethod
     def of_kernel(
@@ -66,7 +68,7 @@ class Backup:
             self.run(which, ahead, values)
             values[which] += amount[which]
 
-        return replace(self, run=run)
+        return replace(self, run=run, ceiling=None)
 
 
 class Task(NamedTuple):

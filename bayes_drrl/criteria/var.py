@@ -87,10 +87,19 @@ def dirichlet_backup(model: DirichletPosterior, alpha: float, average: bool) -> 
     """The `alpha`-quantile of Dirichlet rows, or the `average` of the tail below it."""
     tilts = np.zeros(len(model.concentration) if average else 0)
     backup = Backup.of_kernel(model.layout, _dirichlet, model.concentration, alpha, tilts, cost=300)
+    rows = model.layout.rows
+    certainty = rows.total(model.concentration) + 1
+
+    def ceiling(ahead: Floats) -> Floats:
+        """Cantelli's inequality."""
+        outcome = rows.values(ahead)
+        unit = np.abs(outcome).max() + np.finfo(float).tiny  # Squares must stay in range.
+        variance = rows.variance(model.mean, outcome / unit) / certainty
+        return rows.total(model.mean * outcome) + unit * np.sqrt(variance * alpha / (1 - alpha))
+
     # This ball has the quantile's normal approximation, and like it stops at the worst outcome.
-    score = NormalDist().inv_cdf(min(alpha, 0.5))
-    radius = score**2 / (2 * (model.layout.rows.total(model.concentration) + 1))
-    return replace(backup, guide=KLBall(radius))
+    guide = KLBall(NormalDist().inv_cdf(min(alpha, 0.5)) ** 2 / (2 * certainty))
+    return replace(backup, guide=guide, ceiling=ceiling)
 
 
 @kernel

@@ -10,7 +10,7 @@ from bayes_drrl.criteria.criterion import Backup
 from bayes_drrl.posteriors.layout import Choices, Layout
 from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.support.arrays import Floats, Ints
-from bayes_drrl.support.compiling import inlined, kernel
+from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.threads import run_all, split
 
 
@@ -63,6 +63,9 @@ class Bellman:
             _choose(choices, 0, len(swept), q, self.choice, swept)
             return swept
 
+        if not len(before) and self.backup.ceiling is not None:
+            before, self.row_values[:] = ahead, self.backup.ceiling(ahead)
+            _choose(choices, 0, len(swept), self.row_values, self.choice, swept)
         # Reading cheap rows in order is worth more than skipping some, until the policy settles.
         is_settled = not self.is_cheap or self._switches < 0.05 * len(value)
         skips = self.backup.monotone and len(before) > 0 and is_settled
@@ -127,34 +130,30 @@ class Bellman:
 def _rivals(
     choices: Choices, first: int, last: int, q: Floats, choice: Ints, rows: Rows, change: _Change
 ) -> Ints:
-    """The choices that might beat their state's present one. The others keep a bound as value."""
+    """The choices that might beat their state's present one. The others keep a bound as value.
+
+    A row rose by no more than the most of its outcomes, nor than nature's last answer did.
+    """
+    moved, most, by_row, slopes = change
+    start, next_state = rows.start, rows.next_state
     rivals, count = np.empty(choices.start[last] - choices.start[first], np.int64), 0
     for state in range(first, last):
         standing = q[choice[state]]
         for row in range(choices.start[state], choices.start[state + 1]):
-            rise, is_other = change.most, row != choice[state]
-            if change.by_row and is_other & (q[row] + rise >= standing):
-                rise = _rise(rows, row, change)
+            rise, is_other = most, row != choice[state]
+            if by_row and is_other & (q[row] + rise >= standing):
+                if len(slopes):
+                    rise = 0.0
+                    for k in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+                        rise += slopes[k] * moved[next_state[k]]
+                else:
+                    rise = -np.inf
+                    for k in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+                        rise = moved[next_state[k]] if moved[next_state[k]] > rise else rise
             q[row] += is_other * (rise + 1e-15 * (abs(rise) + abs(q[row])))  # Rounded up.
             rivals[count] = row
             count += q[row] > standing
     return rivals[:count]
-
-
-@inlined
-def _rise(rows: Rows, row: int, change: _Change) -> float:
-    """A row rose by no more than nature's last answer did, nor than the most of its outcomes."""
-    outcomes = range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1]))
-    if len(change.slopes):
-        rise = 0.0
-        for k in outcomes:
-            rise += change.slopes[k] * change.ahead[rows.next_state[k]]
-    else:
-        rise = -np.inf
-        for k in outcomes:
-            moved = change.ahead[rows.next_state[k]]
-            rise = moved if moved > rise else rise
-    return rise
 
 
 @kernel

@@ -152,6 +152,7 @@ def test_a_slippery_grid_has_the_values_of_policy_iteration():
         bd.Mean(),
         bd.KLBall(0.2),
         bd.VaR(),
+        bd.VaR(alpha=0.8),
         bd.L1Ball(0.4),
         bd.L1Ball(0.4, weights=2.0),
         bd.LinfBall(0.1),
@@ -171,7 +172,9 @@ def test_skipping_hopeless_actions_changes_no_sweep(criterion, ending, draws):
     for size in 10 ** random.uniform(-3, 1, 100):
         value = value + size * (random.normal(size=9) + random.normal(0, 3))
         fresh = Bellman(criterion.backup(posterior, Task()), discount=0.9)
-        assert skipping.sweep(value) == pytest.approx(fresh.sweep(value), abs=1e-6)
+        best = np.maximum.reduceat(fresh.weigh(value).row_values, fresh.layout.choices.start[:-1])
+        assert skipping.sweep(value) == pytest.approx(best, abs=1e-6)
+        assert fresh.sweep(value) == pytest.approx(best, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))
