@@ -11,7 +11,7 @@ from bayes_drrl.data.dates import rank_dates
 from bayes_drrl.data.labels import MISSING
 from bayes_drrl.data.spelling import read_labels
 from bayes_drrl.data.table import Table
-from bayes_drrl.support.arrays import Array, Flags, Ints
+from bayes_drrl.support.arrays import Array, Flags, Ints, sorting_order
 
 _DATE = r".*(?:[0-9][-/:][0-9]|[A-Za-z]{3}|[0-9]\.[0-9]{1,2}\.[0-9]).*"
 
@@ -82,11 +82,12 @@ def timeline(
 
 
 def _order(episode: Ints, time: Array | None) -> Ints:
-    # Most logs keep each episode in order, and a stable sort is quick where little moves.
-    order = np.argsort(episode, kind="stable")
+    order = sorting_order(episode)
+    # Most logs keep each episode in order.
     if time is None or ((np.diff(time[order]) >= 0) | (np.diff(episode[order]) > 0)).all():
         return order
-    return np.lexsort((time, episode))
+    rank, times = pd.factorize(time, sort=True)
+    return sorting_order(episode.astype(np.int64) * len(times) + rank)
 
 
 def read_steps(table: Table, step: pd.Series) -> tuple[Array, bool]:

@@ -121,7 +121,7 @@ class Chain:
         moves = moves[sorting_order(self.column[moves])]
         start = starts_from_lengths(np.bincount(self.column[moves], minlength=self.size))
         column = owners(self.start)[moves].astype(np.uint32)
-        return Chain(start, column, self.weight.take(moves, axis=1), self.discount)
+        return Chain(start, column, self.weight.take(moves, axis=1), self.discount, self.states)
 
     def _solve(self, gains: Floats, accuracy: float) -> Floats:
         """Where states far outnumber factors, solve the chain from factor to factor."""
