@@ -1,5 +1,6 @@
 """Time and peak memory. Memory is read from /proc, so this needs Linux."""
 
+import ctypes
 import multiprocessing
 import re
 import time
@@ -7,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import TypeVar
+
+import pyarrow
 
 Result = TypeVar("Result")
 
@@ -31,10 +34,15 @@ def megabytes(field: str = "VmHWM") -> float:
 
 
 def time_and_memory(run: Callable[[], object]) -> tuple[float, float]:
-    """The least seconds, and the megabytes by which resident memory rose."""
+    """The least seconds, and the megabytes by which one run raises resident memory."""
+    # Memory that was freed but kept would be used again unseen.
+    pyarrow.default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
     before = megabytes("VmRSS")
-    return fastest(run), megabytes() - before
+    first = fastest(run, 0, 1)
+    rise = megabytes() - before
+    return min(first, fastest(run, fewest=2)), rise
 
 
 def apart(function: Callable[..., Result], *arguments: object, start: str = "fork") -> Result:

@@ -43,6 +43,7 @@ def kernels() -> None:
     header("One sweep", "ns an outcome", "Times its limit")
     arrays = instances.mixing(20_000, 5, 10)
     point, weights = arrays.mdp(), 0.5 + np.random.default_rng(0).random(arrays.reward.shape)
+    one_action = instances.mixing(20_000, 1, 10).dirichlet()  # So that no row is skipped.
     sampled = instances.mixing(1000, 5, 20).dirichlet().sample(1000)
 
     def sweep(model: object, criterion: object) -> float:
@@ -56,7 +57,7 @@ def kernels() -> None:
         ("L1Ball, weighted", point, bd.L1Ball(0.3, weights)),
         ("LinfBall", point, bd.LinfBall(0.05)),
         ("KLBall", point, bd.KLBall(0.05)),
-        ("VaR, Dirichlet", arrays.dirichlet(), bd.VaR()),
+        ("VaR, Dirichlet", one_action, bd.VaR()),
         ("VaR, 1,000 draws, against reading them", sampled, bd.VaR(alpha=0.05)),
         ("CVaR, 1,000 draws, against reading them", sampled, bd.CVaR()),
     ]:
