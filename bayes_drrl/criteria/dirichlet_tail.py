@@ -13,11 +13,12 @@ itself integrated from its derivative, which is rational, so no complex logarith
 import numpy as np
 from numpy.polynomial import legendre
 
+from bayes_drrl.criteria.fill import pour
 from bayes_drrl.posteriors.rows import dot, extremes
 from bayes_drrl.support.arrays import Array, Floats
 from bayes_drrl.support.compiling import inlined, kernel
 
-_ORDER, _MOST_PANELS = 8, 120
+_ORDER, _MOST_PANELS, _MOST_NEWTON_STEPS = 8, 120, 30
 
 
 def _panel_rule() -> tuple[Floats, Floats]:
@@ -31,6 +32,7 @@ def _panel_rule() -> tuple[Floats, Floats]:
 
 _NODES, _WEIGHTS = _panel_rule()
 _LOGIT_LIMIT = 30.0  # A quantile this near an extreme outcome is that outcome.
+_LEAST_TOTAL = 1e-6  # Below this concentration, the integral is lost in rounding.
 
 
 @inlined
@@ -57,6 +59,8 @@ def quantile(
         for k in range(len(tail)):
             tail[k] = tilt[k]
         return low, low
+    if total < _LEAST_TOTAL:
+        return _of_one_outcome(a, w, alpha * total, tilt, tail, room[0, : len(a)])
     for k in range(len(w)):
         w[k] = (w[k] - low) / (high - low)
 
@@ -66,6 +70,7 @@ def quantile(
     # Newton's method on log P against logit t, inside a bracket that only shrinks.
     under, over = -_LOGIT_LIMIT - 1, _LOGIT_LIMIT + 1
     logit = np.log(guess / (1 - guess))
+    steps = 0
     while True:
         logit = min(max(logit, -_LOGIT_LIMIT), _LOGIT_LIMIT)
         t = 1 / (1 + np.exp(-logit))
@@ -85,7 +90,9 @@ def quantile(
         if (over - under) * t * (1 - t) < 1e-13 and over - under < 1e-3:
             break  # Tiny concentrations pile nearly all the mass on single outcomes.
         logit -= excess / (hazard * t * (1 - t))
-        if not under + 0.01 * min(over - under, abs(excess)) * (excess > 0) < logit < over:
+        steps += 1  # Where the slope is lost in rounding, Newton's steps would creep for ever.
+        least = under + 0.01 * min(over - under, abs(excess)) * (excess > 0)
+        if steps > _MOST_NEWTON_STEPS or not least < logit < over:
             logit = (under + over) / 2
 
     _conditional_mean(a, saddle, True, room, path, nodes, tilt)
@@ -103,6 +110,24 @@ def quantile(
             tail[k] = min(share, 1.0) * tail[k] + max(1 - share, 0.0) * tilt[k]
         _make_exact(tail, w, t - shortfall)
     return low + (high - low) * t, low + (high - low) * (t - shortfall)
+
+
+@kernel
+def _of_one_outcome(
+    a: Floats, w: Floats, mass: float, tilt: Floats, tail: Floats, depths: Floats
+) -> tuple[float, float]:
+    """`quantile`, in the limit where each draw is a single outcome, with the odds `a`."""
+    high, last = extremes(w)[1], 0
+    for k in range(len(a)):
+        depths[k] = high - w[k]
+    pour(depths.view(np.int64), a, mass, tilt)
+    for k in range(len(a)):
+        last = k if tilt[k] > 0 and (tilt[last] == 0 or w[k] > w[last]) else last
+    for k in range(len(tail)):
+        tail[k] = tilt[k] / mass
+    for k in range(len(a)):
+        tilt[k] = k == last
+    return w[last], dot(tail, w)
 
 
 @kernel

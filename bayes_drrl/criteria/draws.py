@@ -96,6 +96,11 @@ def _lower_tail(
             for draw in range(len(keys)):
                 chosen[count] = draw
                 count += keys[draw] < cut
+            for draw in range(last + 1, len(keys)):  # No draw may weigh more for being tied.
+                if count == rank - 1:
+                    break
+                chosen[count] = draw
+                count += keys[draw] == cut
         rest, total = 1 - below * count, 0.0
         for k in range(len(tilt)):
             tilt[k] = below * _sum_at(draws[k], chosen, count) + rest * draws[k, last]

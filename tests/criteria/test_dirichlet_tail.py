@@ -86,3 +86,16 @@ def test_equal_outcomes_pool_their_concentrations_and_the_tail_lies_in_order(row
     assert var == pytest.approx(pooled, abs=1e-5)
     mean = np.average(outcome, weights=concentration)
     assert outcome.min() - 1e-6 <= cvar <= min(var, mean) + 1e-6
+
+
+@pytest.mark.parametrize("total", [1e-200, 1e-12, 5e-7, 1e-5])
+def test_a_row_with_next_to_no_concentration_is_one_of_its_outcomes(total):
+    concentration, outcome = total * np.array([0.5, 0.1, 0.4]), [3, 1, 2]
+    for alpha, quantile in [(0.05, 1), (0.3, 2), (0.7, 3)]:
+        assert value(bd.VaR(alpha=alpha), concentration, outcome) == pytest.approx(quantile)
+    assert value(bd.CVaR(alpha=0.2), concentration, outcome) == pytest.approx(1.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 10, 100])
+def test_the_search_ends_where_its_slope_is_lost_in_rounding(scale):
+    assert value(bd.VaR(alpha=0.7), scale * np.array([5e-7, 7e-9]), [0, 1]) == 0

@@ -130,3 +130,16 @@ def test_too_few_draws_are_refused_with_the_number_needed():
 def test_bad_levels_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_cvar_weighs_tied_draws_alike():
+    """From values of zero all draws tie. Nature's answer must still be one that it may give."""
+    draws = np.zeros((10, 3, 2, 3))
+    draws[:, 0, 0], draws[::2, 0, 1], draws[1::2, 0, 1] = [0, 0.4, 0.6], [0, 0, 1], [0, 1, 0]
+    draws[:, 1, :, 1] = draws[:, 2, :, 2] = 1
+    posterior = bd.SampledPosterior.from_arrays(draws, [[0, 0], [1, 1], [0, 0]])
+
+    solution = bd.solve(posterior, bd.CVaR(alpha=0.9), horizon=2)
+
+    assert solution.values[0, 0] == pytest.approx(4 / 9)
+    assert solution.act([0]) == [1]
