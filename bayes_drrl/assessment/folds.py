@@ -32,7 +32,10 @@ class Deal(NamedTuple):
         return np.arange(len(self.fold)) if fold is None else np.flatnonzero(self.fold == fold)
 
     def in_tally_order(self) -> "Deal":
-        """With the lines sorted as a tabular fit wants them, so that no fold need sort again."""
+        """With the lines sorted as a tabular fit wants them, so that no fold need sort again.
+
+        Episodes then no longer lie in order, which neither that fit nor the scoring needs.
+        """
         order = tally_order(self.log)
         return self._replace(log=self.log.take(order), fold=self.fold[order])
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -100,8 +99,6 @@ def working() -> Iterator[None]:
 
                 stack.enter_context(progress.listening(advance))
             yield
-    except KeyboardInterrupt:
-        os._exit(130)  # All is cleaned up by now. A usual exit would wait for a busy thread.
     except (ValueError, ImportError, OSError) as error:
         console.print(plain(error), soft_wrap=True)
         raise typer.Exit(2) from None

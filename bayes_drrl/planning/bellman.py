@@ -25,7 +25,7 @@ class Weighed(NamedTuple):
 class _Change(NamedTuple):
     """How `Layout.ahead` moved between two sweeps, and so how far any row can have risen."""
 
-    ahead: Floats
+    moved: Floats
     most: float
     by_row: bool  # Whether a look at a row's own outcomes costs less than backing it up.
     slopes: Floats  # `Backup.worst` if it is concave, else empty.
@@ -84,6 +84,13 @@ class Bellman:
         self._switches = sum(run_all(sweep_part, self._skipping_parts if skips else self._parts))
         return swept
 
+    def follow(self, value: Floats) -> Floats:
+        """Like `sweep`, but every state keeps its choice."""
+        held = self.choice.copy()
+        self.sweep(value)
+        self.choice[:] = held
+        return self._choice_values(self.row_values)[held]
+
     def weigh(self, value: Floats) -> Weighed:
         """Every row under `value`, with none skipped."""
         with self._lock:
@@ -107,12 +114,12 @@ class Bellman:
     def _skipping_parts(self) -> list[slice]:
         return split(self.layout.rows.start[self.layout.choices.start], self.backup.cost / 2)
 
-    def _change(self, ahead: Floats) -> _Change:
+    def _change(self, moved: Floats) -> _Change:
         layout = self.layout
-        most = ahead[: layout.end].max()
+        most = moved[: layout.end].max()
         most = max(most, 0.0) if layout.can_end else most
-        most = most if layout.floor is None else max(most, ahead[-1])
-        return _Change(ahead, most, not self.is_cheap, self._slopes)
+        most = most if layout.floor is None else max(most, moved[-1])
+        return _Change(moved, most, not self.is_cheap, self._slopes)
 
     def _back_up_all(self, ahead: Floats) -> Floats:
         def back_up(part: slice) -> None:

@@ -213,10 +213,11 @@ def _gather(
     weight: Floats,
 ) -> int:
     """Gives about the number of entries that `_compact` would save."""
-    spare, last = 0, -1
+    spare = 0
     for place, row in enumerate(which):
         fetch_ahead(rows, which, place, (probability,))
         here, there = np.uint64(rows.start[row]), np.uint64(start[place])
+        last = -1
         for k in range(np.uint64(rows.start[row + 1] - rows.start[row])):
             target, chance = rows.next_state[here + k], probability[here + k]
             column[there + k], weight[there + k] = target, discount * chance

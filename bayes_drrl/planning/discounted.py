@@ -49,7 +49,9 @@ class Discounted:
         enough = 0.3 * self.tol * self.scale / (self.reach * distance + 1e-300)
         discount = bellman.discount * (1 - 1 / stride.sight)
         chain = Chain.of_choices(layout, bellman.choice, bellman.backup.worst, discount)
-        accuracy = min(max(stride.accuracy, enough), 0.1)
+        # The worth of the unseen outcome magnifies the solve's error by up to 1/(1 − γ).
+        care = 1.0 if layout.floor is None else min(100 * (1 - bellman.discount), 1) ** 2
+        accuracy = min(max(care * stride.accuracy, enough), 0.1)
         step = chain.totals(residual, bellman.unseen_margin(), accuracy)
         return step[0, : len(value)] + self.middle / (1 - bellman.discount)
 

@@ -34,7 +34,7 @@ class Objective(Protocol):
         """The step to the fixed point of the operator, were it frozen as in the last sweep."""
 
 
-_MOST_SWEEPS = 200_000
+_MOST_SWEEPS, _MOST_ANSWERS = 200_000, 20
 
 
 def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -> Estimate:
@@ -65,6 +65,8 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
             break
         if isinstance(move, Stride):
             value = value + move.length * objective.jump(value, residual, distance, move)
+            if move.holds:
+                value = _value_of_policy(bellman, objective, value, distance, move)
         else:
             value = move
     raise ConvergenceError(
@@ -72,3 +74,16 @@ def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -
         f"{schedule.best:.3g}. Raise tol, or lower the discount."
         + ("" if bellman.backup.monotone else " This criterion need not have a fixed point.")
     )
+
+
+def _value_of_policy(
+    bellman: Bellman, objective: Objective, value: Floats, gain: float, stride: Stride
+) -> Floats:
+    """Let nature answer the present policy, until what is left could not undo the `gain`."""
+    for _ in range(_MOST_ANSWERS):
+        residual = bellman.follow(value) - value
+        distance = objective.distance(residual)
+        if not distance > max((1 - bellman.discount) * gain, 1e-14 * np.abs(value).max()):
+            break
+        value = value + objective.jump(value, residual, distance, stride)
+    return value

@@ -18,19 +18,22 @@ class Stride(NamedTuple):
         accuracy: Of the linear solve.
         length: The share of the jump to take.
         sight: For about how many steps the frozen operator is trusted.
+        holds: Whether to jump on, with the policy held, until nature has found its best answer.
     """
 
     accuracy: float
     length: float = 1.0
     sight: float = np.inf
+    holds: bool = False
 
 
 class Schedule:
-    """Newton's method, with two guards against the cycles that it makes in a game with nature.
+    """Newton's method, with guards against the cycles that it makes in a game with nature.
 
     When jumps first overshoot, they look only a few steps ahead, and further as the residual
     falls. When they stop helping at all, that is a setback: return to the best point, take plain
-    sweeps, which are certain to contract, and try again with shorter jumps and more patience.
+    sweeps, which are certain to contract, and try again with more patience. Those tries take turns
+    between shorter jumps and Hoffman and Karp's method, in which nature answers each policy fully.
 
     Attributes:
         best: The least distance so far.
@@ -43,7 +46,12 @@ class Schedule:
         self._monotone, self._has_discount = backup.monotone, bellman.discount < ALMOST_ONE
         # The slope of an operator that is not monotone misleads, so its jumps must pay soon.
         self._trusts_slope = backup.monotone or not len(backup.worst)
-        self._may_look_near = backup.monotone and self._has_discount and not bellman.is_cheap
+        self._contracts = backup.monotone and self._has_discount
+        self._may_look_near, self._holds = self._contracts and not bellman.is_cheap, False
+        # News may need a sweep for each state to cross a chain, and a discount is slow to tell.
+        self._longest_wait = len(bellman.choice) * backup.monotone
+        if self._contracts:
+            self._longest_wait += int(1 / (1 - bellman.discount))
         self.best = self._best_at_setback = self._last = np.inf
         self.is_down_to_rounding = self.is_stuck = False
         self._best_swept: Floats = np.empty(0)
@@ -74,6 +82,8 @@ class Schedule:
             self._set_back()
             return self._best_swept
 
+        if self._holds:
+            return Stride(accuracy=1e-9, holds=True)
         # Solve loosely while the frozen operator still changes (Eisenstat and Walker).
         accuracy = min(0.03, (distance / last) ** 2) if last < np.inf else 0.03
         if self._may_look_near:
@@ -94,7 +104,6 @@ class Schedule:
         self._rises += fall < 1  # One is usual, when the policy first finds a distant reward.
         if (self._rises > 1 and spread > self._least_spread and self._idle) or self._idle > 6:
             self._sight, self._last_spread, self._idle = _NEAREST, self._least_spread, 0
-            self._patience *= 2
             return self._best_swept
         self._least_spread = min(self._least_spread, spread)
         return Stride(accuracy)
@@ -103,9 +112,9 @@ class Schedule:
         self._setbacks = self._setbacks + 1 if self.best > 0.9 * self._best_at_setback else 0
         is_noise = self._has_discount and self.best < 1e-9 * np.abs(self._best_swept).max()
         self.is_down_to_rounding = self._setbacks > 1 and is_noise
-        # News may need a sweep for each state to cross a chain.
-        has_waited = self._patience > len(self._best_swept) or not self._monotone
-        self.is_stuck = self._setbacks > 5 and has_waited
+        self.is_stuck = self._setbacks > 5 and self._patience > self._longest_wait
         self._best_at_setback, self._may_look_near = self.best, False
         self._plain, self._idle, self._patience = self._patience, 0, 2 * self._patience
-        self._length = max(self._length / 2, 0.1) if self._length > 0.1 else 1.0
+        self._holds = self._contracts and not self._holds
+        if not self._holds:
+            self._length = max(self._length / 2, 0.1) if self._length > 0.1 else 1.0

@@ -5,6 +5,7 @@ work queue aborts under two Python threads.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -85,6 +86,8 @@ def interruptibly(task: Callable[[], Result]) -> Result:
     An interrupted call runs on unheeded, and Python waits for it before it exits. A daemon thread
     will not do: at exit, SciPy's LU would lose its memory while still at work.
     """
+    if threading.current_thread() is not threading.main_thread():  # No other hears Ctrl-C.
+        return task()
     helper = ThreadPoolExecutor(1)
     try:
         return helper.submit(task).result()

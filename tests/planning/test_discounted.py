@@ -192,6 +192,19 @@ def test_a_deterministic_game_takes_far_fewer_sweeps_than_value_iteration(seed, 
     assert sweeps.call_count < 100  # Value iteration takes over a thousand.
 
 
+@pytest.mark.parametrize("discount", [0.999, 0.9999])
+def test_a_game_along_a_corridor_reaches_its_fixed_point(discount):
+    random, shape = np.random.default_rng(0), (300, 3, 3)
+    next_state = (np.arange(300)[:, None, None] + random.integers(-2, 3, shape)).clip(0, 299)
+    reward = random.random(shape)
+    model = bd.DirichletPosterior.from_arrays(np.ones(shape), reward, next_state)
+
+    value = bd.solve(model, bd.WorstCase(), discount=discount).values[0]
+
+    residual = (reward + discount * value[next_state]).min(2).max(1) - value
+    assert np.abs(residual).max() <= 2e-6 * (1 - discount) * value.max()
+
+
 def test_a_tolerance_below_rounding_is_refused():
     with pytest.raises(bd.ConvergenceError, match="Raise tol"):
         bd.solve(garnet().mdp(), bd.Mean(), discount=0.9999, tol=1e-14)
