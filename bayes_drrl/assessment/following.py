@@ -12,7 +12,7 @@ from bayes_drrl.planning.chain import ALMOST_ONE, Chain
 from bayes_drrl.planning.episodic import follow_unseen, never_ends
 from bayes_drrl.posteriors.layout import Layout
 from bayes_drrl.posteriors.posterior import Draws, Posterior
-from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.posteriors.rows import Rows, segment
 from bayes_drrl.support.arrays import Flags, Floats, Ints, elements, owners
 from bayes_drrl.support.compiling import kernel
 
@@ -203,7 +203,7 @@ def _expected(rows: Rows, probability: Floats, ahead: Floats) -> Floats:
         chance, following = probability[draw], ahead[draw]
         for row in range(values.shape[1]):
             total = 0.0
-            for k in range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1])):
+            for k in segment(rows.start, row):
                 total += chance[k] * (rows.reward[k] + following[rows.next_state[k]])
             values[draw, row] = total
     return values

@@ -72,7 +72,7 @@ def _fill_from_worst(
     depths, capacity = room[1], room[2]
     keys = depths.view(np.int64)
     for place, row in enumerate(which):
-        fetch_ahead(rows, which, place, (lowers, uppers, worst))
+        fetch_ahead(rows, which, place, (rows.reward, lowers, uppers, worst))
         outcome, span = outcome_values(rows, row, ahead, room[0])
         lower, upper, tilt = lowers[span], uppers[span], worst[span]
         high, free = extremes(outcome)[1], 1.0

@@ -73,7 +73,7 @@ def _tilt(
     """Nature's answer is p ∝ p̄·exp(−θw), with θ = 1/β such that it lies on the ball's edge."""
     room = np.empty(longest(rows, which))
     for place, row in enumerate(which):
-        fetch_ahead(rows, which, place, (centres, worst))
+        fetch_ahead(rows, which, place, (rows.reward, centres, worst))
         outcome, span = outcome_values(rows, row, ahead, room)
         centre, tilt, budget = centres[span], worst[span], radius[row]
         low, at_low = np.inf, 0.0

@@ -102,7 +102,7 @@ def _plain(
     room, heights = np.empty(longest(rows, which)), np.empty(longest(rows, which))
     keys = heights.view(np.int64)
     for place, row in enumerate(which):
-        fetch_ahead(rows, which, place, (centres, worst))
+        fetch_ahead(rows, which, place, (rows.reward, centres, worst))
         outcome, span = outcome_values(rows, row, ahead, room)
         centre, tilt = centres[span], worst[span]
         lowest, low = 0, outcome[0]
@@ -140,7 +140,7 @@ def _weighted(
     """
     room = np.empty(longest(rows, which))
     for place, row in enumerate(which):
-        fetch_ahead(rows, which, place, (centres, all_weights, worst))
+        fetch_ahead(rows, which, place, (rows.reward, centres, all_weights, worst))
         outcome, span = outcome_values(rows, row, ahead, room)
         centre, weights, tilt, budget = centres[span], all_weights[span], worst[span], radius[row]
         # A move is (price, receiver, distance, gain). At no price all moves; at ∞, nothing.

@@ -8,7 +8,7 @@ from bayes_drrl.criteria.criterion import Backup, Criterion, Task
 from bayes_drrl.criteria.kl_ridge import ridge_backup
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.posteriors.ridge import RidgeStage
-from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.posteriors.rows import Rows, fetch_ahead, segment
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import kernel
 
@@ -36,9 +36,11 @@ class Mean(Criterion):
 def _expected(
     rows: Rows, which: Ints, ahead: Floats, values: Floats, mean: Floats, reward: Floats
 ) -> None:
-    for row in which:
+    is_scattered = len(which) > 0 and which[-1] - which[0] > 2 * len(which)
+    for place, row in enumerate(which):
+        if is_scattered:
+            fetch_ahead(rows, which, place, (mean,))
         total = reward[row]
-        # Unsigned positions need no test for counting from the end.
-        for k in range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1])):
+        for k in segment(rows.start, row):
             total += mean[k] * ahead[rows.next_state[k]]
         values[row] = total

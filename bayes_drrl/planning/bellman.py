@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_drrl.criteria.criterion import Backup
 from bayes_drrl.posteriors.layout import Choices, Layout
-from bayes_drrl.posteriors.rows import Rows
+from bayes_drrl.posteriors.rows import Rows, segment
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.threads import run_all, split
@@ -142,35 +142,38 @@ def _rivals(
     A row rose by no more than the most of its outcomes, nor than nature's last answer did.
     """
     moved, most, by_row, slopes = change
-    start, next_state = rows.start, rows.next_state
-    rivals, count = np.empty(choices.start[last] - choices.start[first], np.int64), 0
-    for state in range(first, last):
-        standing = q[choice[state]]
-        for row in range(choices.start[state], choices.start[state + 1]):
-            rise, is_other = most, row != choice[state]
-            if by_row and is_other & (q[row] + rise >= standing):
+    start, next_state, options = rows.start, rows.next_state, choices.start
+    rivals, count = np.empty(choices.start[last] - choices.start[first], np.int64), np.uint64(0)
+    for state in range(np.uint64(first), np.uint64(last)):
+        chosen = np.uint64(choice[state])
+        standing, q[chosen] = q[chosen], -np.inf  # So that it is no rival of itself.
+        for row in segment(options, state):
+            rise = most
+            if by_row and q[row] + rise >= standing:
                 if len(slopes):
                     rise = 0.0
-                    for k in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+                    for k in segment(start, row):
                         rise += slopes[k] * moved[next_state[k]]
                 else:
                     rise = -np.inf
-                    for k in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+                    for k in segment(start, row):
                         rise = moved[next_state[k]] if moved[next_state[k]] > rise else rise
-            q[row] += is_other * (rise + 1e-15 * (abs(rise) + abs(q[row])))  # Rounded up.
+            q[row] = bound = q[row] + rise + 1e-15 * (abs(rise) + abs(standing))  # Rounded up.
             rivals[count] = row
-            count += q[row] > standing
+            count += np.uint64(bound > standing)
+        q[chosen] = standing
     return rivals[:count]
 
 
 @kernel
 def _choose(choices: Choices, first: int, last: int, q: Floats, choice: Ints, best: Floats) -> int:
     """Each state's best choice; in a tie the present one stays. Gives the number of switches."""
-    switches = 0
-    for state in range(first, last):
-        chosen, value = choice[state], q[choice[state]]
-        for other in range(choices.start[state], choices.start[state + 1]):
-            chosen, value = (other, q[other]) if q[other] > value else (chosen, value)
-        switches += chosen != choice[state]
+    options, switches = choices.start, 0
+    for state in range(np.uint64(first), np.uint64(last)):
+        chosen = present = np.uint64(choice[state])
+        value = q[chosen]
+        for other in segment(options, state):
+            chosen, value = (np.uint64(other), q[other]) if q[other] > value else (chosen, value)
+        switches += chosen != present
         choice[state], best[state] = chosen, value
     return switches

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from bayes_drrl.posteriors.rows import dot
+from bayes_drrl.posteriors.rows import dot, segment
 from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
 from bayes_drrl.support.compiling import inlined, kernel
 from bayes_drrl.support.threads import interruptibly
@@ -128,7 +128,7 @@ def _apply(start: Ints, column: Ints, weight: Floats, x: Floats, out: Floats) ->
     """out = x − Wx."""
     for row in range(len(start) - 1):
         total = 0.0
-        for entry in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+        for entry in segment(start, row):
             total += weight[entry] * x[column[entry]]
         out[row] = x[row] - total
 

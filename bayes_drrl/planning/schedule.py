@@ -62,6 +62,8 @@ class Schedule:
         # monotony, early jumps go astray.
         warming = 2 if bellman.is_cheap else int(0 < backup.cost < 10)
         self._plain = warming if self._monotone else self._patience
+        # On a large model that mixes fast, they go on doing so.
+        self._sweeps_pay = bellman.is_cheap and self._contracts and len(bellman.choice) > 2000
         # With neither monotony nor a discount, the answer is the one that plain sweeps head for.
         self._settling = 0 if self._monotone or self._has_discount else 5000
 
@@ -77,6 +79,9 @@ class Schedule:
             return swept
         if self._plain:
             self._plain, self._idle = self._plain - 1, 0
+            return swept
+        self._sweeps_pay = self._sweeps_pay and distance < 0.65 * last
+        if self._sweeps_pay:
             return swept
         if self._idle > (self._patience if self._trusts_slope else 2) or not np.isfinite(distance):
             self._set_back()

@@ -70,6 +70,12 @@ def normalise(start: Ints, weights: Floats) -> None:
 
 
 @inlined
+def segment(start: Ints, which: int | np.integer) -> range:
+    """The places of one segment. Being unsigned, they need no test for counting from the end."""
+    return range(np.uint64(start[which]), np.uint64(start[np.uint64(which) + np.uint64(1)]))
+
+
+@inlined
 def longest(rows: Rows, which: Ints) -> int:
     """The most outcomes that any of these rows has."""
     most = 0
@@ -90,14 +96,13 @@ def outcome_values(rows: Rows, row: int, ahead: Floats, room: Floats) -> tuple[F
 
 @inlined
 def fetch_ahead(rows: Rows, which: Ints, place: int, vectors: tuple[Floats, ...]) -> None:
-    """Ask memory for the row a few after `which[place]`, and for its part of the `vectors`.
+    """Ask memory for the next states of a row a few after `which[place]`, and its `vectors`.
 
     A policy's rows lie too far apart for the processor to foresee them.
     """
     row = which[min(place + 4, len(which) - 1)]
     for entry in (rows.start[row], rows.start[row + 1] - 1):
         prefetch(rows.next_state, entry)
-        prefetch(rows.reward, entry)
         for vector in vectors:
             prefetch(vector, entry)
 

@@ -205,6 +205,18 @@ def test_a_game_along_a_corridor_reaches_its_fixed_point(discount):
     assert np.abs(residual).max() <= 2e-6 * (1 - discount) * value.max()
 
 
+@pytest.mark.parametrize("successors", [2, 10])
+def test_a_large_mean_model_is_within_its_bound(successors):
+    problem = garnet(2500, 3, successors)
+
+    def operator(value):
+        outcomes = problem.reward + 0.9 * value[problem.next_state]
+        return (problem.mean * outcomes).sum(axis=-1).max(axis=-1)
+
+    solution = bd.solve(problem.mdp(), bd.Mean(), discount=0.9)
+    assert_within_bound(solution, value_iteration(operator, 2500))
+
+
 def test_a_tolerance_below_rounding_is_refused():
     with pytest.raises(bd.ConvergenceError, match="Raise tol"):
         bd.solve(garnet().mdp(), bd.Mean(), discount=0.9999, tol=1e-14)
