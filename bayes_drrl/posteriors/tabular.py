@@ -14,7 +14,7 @@ from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.layout import NO_ACTION, Layout, tabulate
 from bayes_drrl.posteriors.priors import Prior
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, starts_of_runs
+from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, sorting_order, starts_of_runs
 from bayes_drrl.support.checks import show
 
 Allowed: TypeAlias = Literal["all"] | Mapping[Hashable, Iterable[Hashable]]
@@ -186,8 +186,10 @@ def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
     row = _pairs(imagined)
     logged_key = logged.row * width + logged.next_state - END
     key = row * width + imagined.next_state - END
-    if closed and (outside := ~np.isin(logged_key, key)).any():
-        at = np.argmax(outside)
+    groups = starts_of_runs(logged_key)
+    group = pd.Index(logged_key[groups[:-1]]).get_indexer(key)
+    if closed and not (is_stated := np.bincount(group + 1, minlength=len(groups))[1:]).all():
+        at = groups[np.argmin(is_stated)]
         (state,), (action,) = _decode(logged.row[[at]], imagined)
         target = logged.next_state[at]
         raise ValueError(
@@ -196,8 +198,6 @@ def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
             f"{'the end' if target == END else show(imagined.states[target])}, which is outside "
             f"the prior's support. Widen the support."
         )
-    groups = starts_of_runs(logged_key)
-    group = pd.Index(logged_key[groups[:-1]]).get_indexer(key)
     shares = np.isnan(imagined.reward) & (group >= 0)
     added = np.bincount(group[shares], imagined.count[shares], len(groups) - 1)
     scale = 1 + added / np.add.reduceat(logged.counts, groups[:-1])
@@ -207,6 +207,17 @@ def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
     cautious = lowest.reindex(row, fill_value=logged.reward.min()).to_numpy()
     reward = np.where(np.isnan(imagined.reward), cautious, imagined.reward)
     columns = (row, imagined.next_state, reward, np.zeros(len(row)), imagined.count)
-    both = logged.joined(Outcomes(*(column[~shares] for column in columns)))
-    merged = pd.DataFrame(both._asdict()).groupby(["row", "next_state", "reward"]).sum()
-    return Outcomes(*(column.to_numpy(copy=True) for _, column in merged.reset_index().items()))
+    # Only where a next state gains an outcome can two of them be alike.
+    is_met = np.isin(owners(groups), group[~shares], kind="table")
+    met = pd.DataFrame(
+        {
+            name: np.append(own[is_met], new[~shares])
+            for name, own, new in zip(Outcomes._fields, logged, columns, strict=True)
+        }
+    )
+    merged = met.groupby(["row", "next_state", "reward"], as_index=False).sum()
+    both = Outcomes(
+        *(np.append(own[~is_met], merged[name]) for name, own in logged._asdict().items())
+    )
+    order = sorting_order(both.row * width + both.next_state - END)
+    return Outcomes(*(column[order] for column in both))
