@@ -34,7 +34,7 @@ class Objective(Protocol):
         """The step to the fixed point of the operator, were it frozen as in the last sweep."""
 
 
-_MOST_SWEEPS, _MOST_ANSWERS = 200_000, 20
+_MOST_SWEEPS, _MOST_ANSWERS = 200_000, 200
 
 
 def iterate(bellman: Bellman, objective: Objective, value: Floats, tol: float) -> Estimate:

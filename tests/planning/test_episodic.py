@@ -140,3 +140,22 @@ def test_the_ending_belongs_to_the_transition(name, options, discount, expected)
     solution = bd.solve(model, bd.Mean(), discount=discount, initial=initial)
     assert solution.objective == pytest.approx(expected, abs=1e-4)
     assert bd.evaluate(solution, model).mean == pytest.approx(expected, abs=1e-4)
+
+
+def slow_exit(reward):
+    """State 0 pays 1 and leads to state 1, which is left once in 10⁸ steps, for `reward`."""
+    probability = [[[1, 0]], [[1 - 1e-8, 1e-8]]]
+    paid, ends = [[[1, 0]], [[0, reward]]], [[[False, False]], [[False, True]]]
+    return bd.MDP.from_arrays(probability, paid, np.ones((2, 1, 2), int), terminated=ends)
+
+
+def test_a_long_stay_where_nothing_is_at_stake_does_no_harm():
+    solution = bd.solve(slow_exit(0), bd.Mean(), discount=1)
+    assert solution.values[0] == pytest.approx([1, 0], abs=solution.error_bound)
+
+
+def test_the_bound_covers_what_a_long_stay_leaks():
+    solution = bd.solve(slow_exit(1e-3), bd.Mean(), discount=1)
+    assert solution.values[0] == pytest.approx([1.001, 1e-3], rel=0, abs=solution.error_bound)
+    with pytest.raises(bd.ConvergenceError, match="Episodes last"):
+        bd.solve(slow_exit(1), bd.Mean(), discount=1)
