@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 import pandas as pd
 from scipy import stats
-from var_study import save
+from var_study import repeat, save
 
 import bayes_drrl as bd
 from bayes_drrl.domains import icu_sepsis
@@ -30,7 +30,7 @@ if __name__ == "__main__":
     truth, real = icu_sepsis.model(), icu_sepsis.log()
     # The benchmark is made of the real counts, so only fresh logs can be scored against it.
     visits = real.to_frame().groupby(["state", "action"])["count"].sum()
-    runs = pd.concat(study(simulate_counts(truth, visits, seed), truth) for seed in range(LOGS))
+    runs = pd.concat(repeat(lambda seed: study(simulate_counts(truth, visits, seed), truth), LOGS))
     grouped = runs[["promised", "true_return"]].groupby("criterion", sort=False)
     mean, margin = grouped.mean(), grouped.sem() * stats.t.ppf(0.975, LOGS - 1)
     table = mean.map("{:.3f}".format) + " ± " + margin.map("{:.3f}".format)

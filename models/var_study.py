@@ -16,7 +16,7 @@ DELTAS = (0.05, 0.15, 0.3)
 
 
 def repeat(study, logs):
-    """`study` of each seed. Here they run in turn, since PyMC's chains fill the cores."""
+    """`study` of each seed. Here they run in turn, since each fills the cores."""
     with workers(local=nullcontext) as pool:
         return list((map if pool is None else pool.map)(study, range(logs)))
 
