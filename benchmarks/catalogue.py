@@ -111,7 +111,20 @@ def with_prior(states: int) -> Run:
 
 
 def checking(check: Callable) -> Callable[[int], Run]:
-    return lambda states: partial(check, bd.fit(log(states // 10 + 2)), log(states // 10 + 2))
+    def prepare(states: int) -> Run:
+        made = log(states // 10 + 2)
+        return partial(check, bd.fit(made), made)
+
+    return prepare
+
+
+def smaller(prepare: Callable[[int], Run], times: int, fewest: int) -> Callable[[int], Run]:
+    return lambda states: prepare(max(states // times, fewest))
+
+
+def fitted_q(states: int) -> Run:
+    prices = bd.read_log(instances.prices(25 * states))
+    return partial(bd.baselines.rfqi, prices, radius=0.1, discount=0.9)
 
 
 def saving(states: int) -> Run:
@@ -166,9 +179,7 @@ FEATURES: dict[str, Callable[[int], Run]] = {
     "Intervals": solving(point, bd.Intervals(0.01, 0.3)),
     "L1Ball, weighted": weighted(bd.L1Ball),
     "LinfBall, weighted": weighted(bd.LinfBall),
-    "L1Ball by cvxpy, 1/100 size": lambda states: solving(point, bd.L1Ball(0.2, solver="cvxpy"))(
-        max(states // 100, 2)
-    ),
+    "L1Ball by cvxpy, 1/100 size": smaller(solving(point, bd.L1Ball(0.2, solver="cvxpy")), 100, 2),
     **{f"{name}, Dirichlet": solving(dirichlet, each) for name, each in TAILS.items()},
     **{f"{name}, 500 draws": solving(sampled, each) for name, each in TAILS.items()},
     **{
@@ -192,7 +203,7 @@ FEATURES: dict[str, Callable[[int], Run]] = {
         f"{name}, discount 1": solving(
             lambda states: instances.mixing(states).dirichlet(True), each, discount=1
         )
-        for name, each in {"L1Ball": bd.L1Ball(0.2), "VaR": bd.VaR()}.items()
+        for name, each in BOTH.items()
     },
     "Mean, grid, discount 0.9999": solving(
         partial(point, shape=instances.grid), bd.Mean(), discount=0.9999
@@ -217,21 +228,12 @@ FEATURES: dict[str, Callable[[int], Run]] = {
     "pevi, discounted": linear(bd.pevi, discount=0.95),
     "fit, Dirichlet factors": linear(bd.fit),
     "KLBall, Dirichlet factors": solving(factors, bd.KLBall(0.01)),
-    "VaR, Dirichlet factors, 1/10 size": lambda states: solving(factors, bd.VaR(alpha=0.05))(
-        max(states // 10, 20)
-    ),
-    "evaluate, Dirichlet factors, 1/10 size": lambda states: evaluating(factors, discount=0.95)(
-        max(states // 10, 20)
-    ),
+    "VaR, Dirichlet factors, 1/10 size": smaller(solving(factors, bd.VaR(alpha=0.05)), 10, 20),
+    "evaluate, Dirichlet factors, 1/10 size": smaller(evaluating(factors, discount=0.95), 10, 20),
     "validate, features": linear(bd.validate, discount=0.95),
     "rta, discounted": linear(bd.baselines.rta, radius=0.01, discount=0.95),
     "rapi": linear(bd.baselines.rapi, contamination=0.1, discount=0.95),
-    "rfqi, 1/10 size": lambda states: partial(
-        bd.baselines.rfqi,
-        bd.read_log(instances.prices(25 * max(states // 10, 20))),
-        radius=0.1,
-        discount=0.9,
-    ),
+    "rfqi, 1/10 size": smaller(fitted_q, 10, 20),
     "save and load": saving,
     "write_report": reporting,
     "The command `solve`": command,

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_drrl.assessment.regressor import Regressor
 from bayes_drrl.data.log import Log
 from bayes_drrl.posteriors.posterior import Posterior
-from bayes_drrl.support.arrays import Floats
+from bayes_drrl.support.arrays import Floats, joint_key
 
 _FEWEST_PAIRS, _MOST_ACTIONS, _LEVEL = 100, 4, 0.01
 
@@ -53,7 +53,7 @@ def check_markov(log: Log, model: Posterior, value: Floats, discount: float) -> 
         return MarkovCheck()
     if model.layout.mixing is None:
         # Centring within a row biases its score a little, so thin rows are left out.
-        pair = log.state[now] * len(log.actions) + log.action[now]
+        pair = joint_key(log.state[now], log.action[now], len(log.actions))
         _, row, visits = np.unique(pair, return_inverse=True, return_counts=True)
         order = np.argsort(-visits, kind="stable")
         kept = order[np.arange(1, len(order) + 1) ** 2 <= 2 * np.cumsum(visits[order])]

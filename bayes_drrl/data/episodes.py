@@ -11,7 +11,7 @@ from bayes_drrl.data.dates import rank_dates
 from bayes_drrl.data.labels import MISSING
 from bayes_drrl.data.spelling import read_labels
 from bayes_drrl.data.table import Table
-from bayes_drrl.support.arrays import Array, Flags, Ints, sorting_order
+from bayes_drrl.support.arrays import Array, Flags, Ints, joint_key, sorting_order
 
 _DATE = r".*(?:[0-9][-/:][0-9]|[A-Za-z]{3}|[0-9]\.[0-9]{1,2}\.[0-9]).*"
 
@@ -87,7 +87,7 @@ def _order(episode: Ints, time: Array | None) -> Ints:
     if time is None or ((np.diff(time[order]) >= 0) | (np.diff(episode[order]) > 0)).all():
         return order
     rank, times = pd.factorize(time, sort=True)
-    return sorting_order(episode.astype(np.int64) * len(times) + rank)
+    return sorting_order(joint_key(episode, rank, len(times)))
 
 
 def read_steps(table: Table, step: pd.Series) -> tuple[Array, bool]:

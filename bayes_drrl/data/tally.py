@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_drrl.data import labels
 from bayes_drrl.data.log import END, Log
-from bayes_drrl.support.arrays import Floats, Ints, sorting_order, starts_of_runs
+from bayes_drrl.support.arrays import Floats, Ints, joint_key, sorting_order, starts_of_runs
 from bayes_drrl.support.compiling import inlined, kernel
 
 REWARD_POINTS = 3
@@ -32,7 +32,7 @@ def tally(row: Ints, next_state: Ints, reward: Floats, count: Floats) -> Tally:
     tally, so that a long log can be tallied in pieces.
     """
     width = int(next_state.max()) + 2
-    key = _joint(row, next_state, width, offset=1)
+    key = joint_key(row, next_state, width) + 1
     if (key[1:] < key[:-1]).any():
         order = sorting_order(key)
         key, reward, count = key[order], reward[order], count[order]
@@ -40,16 +40,9 @@ def tally(row: Ints, next_state: Ints, reward: Floats, count: Floats) -> Tally:
 
 
 def tally_order(log: Log) -> Ints:
-    """The order in which `summarise` takes a log's lines. It need not sort any part of those."""
-    pair = _joint(log.state, log.action, len(log.actions))
-    return sorting_order(_joint(pair, log.next_state, len(log.states) + 1, offset=1))
-
-
-def _joint(major: Ints, minor: Ints, width: int, offset: int = 0) -> Ints:
-    key = np.multiply(major, width, dtype=np.int64)
-    key += minor
-    key += offset
-    return key
+    """The order of lines in which `summarise` has nothing to sort, in a log or any part of it."""
+    pair = joint_key(log.state, log.action, len(log.actions))
+    return sorting_order(joint_key(pair, log.next_state, len(log.states) + 1) + 1)
 
 
 def summarise(log: Log) -> Log:
@@ -57,7 +50,7 @@ def summarise(log: Log) -> Log:
     if not len(log):
         return replace(log, episode=None, step=None)
     width = len(log.actions)
-    counted = tally(_joint(log.state, log.action, width), log.next_state, log.reward, log.count)
+    counted = tally(joint_key(log.state, log.action, width), log.next_state, log.reward, log.count)
     state = counted.row // width
     action = counted.row - state * width
     return replace(

@@ -15,7 +15,7 @@ from bayes_drrl.posteriors.layout import Layout, tabulate
 from bayes_drrl.posteriors.posterior import generator
 from bayes_drrl.posteriors.sampled import SampledPosterior
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Floats, Ints, elements, owners, starts_from_lengths
+from bayes_drrl.support.arrays import Floats, Ints, elements, joint_key, owners, starts_from_lengths
 from bayes_drrl.support.checks import show
 
 _STREAM = 4
@@ -138,7 +138,7 @@ def _as_moves(given: Sequence[int]) -> Ints:
 
 def _counts(log: Log, keys: Ints) -> Floats:
     """How often each outcome was logged."""
-    row = log.state.astype(np.int64) * len(log.actions) + log.action
+    row = joint_key(log.state, log.action, len(log.actions))
     outcome = pd.Index(keys).get_indexer(row * len(log.states) + log.next_state)
     if (outcome < 0).any():
         at = outcome.argmin()

@@ -48,7 +48,6 @@ class Bellman:
         self.row_values = np.empty(layout.rows.size)
         # A backup that is one pass over the outcomes costs as little as any bound on it.
         self.is_cheap = 0 < backup.cost <= 1
-        self._slopes = backup.worst if backup.concave else np.empty(0)
         self._switches = 0
         self._lock = threading.Lock()
         self._by_state = backup.cost > 0 and layout.mixing is None
@@ -119,7 +118,8 @@ class Bellman:
         most = moved[: layout.end].max()
         most = max(most, 0.0) if layout.can_end else most
         most = most if layout.floor is None else max(most, moved[-1])
-        return _Change(moved, most, not self.is_cheap, self._slopes)
+        slopes = self.backup.worst if self.backup.concave else np.empty(0)
+        return _Change(moved, most, not self.is_cheap, slopes)
 
     def _back_up_all(self, ahead: Floats) -> Floats:
         def back_up(part: slice) -> None:

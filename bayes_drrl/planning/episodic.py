@@ -49,11 +49,12 @@ class Episodic:
         ample = 0.01 * self.tol * scale / max(steps.max(), 1)
         margin = 2 * (distance if is_exact else max(distance, ample)) * steps
         leak = (1 - ALMOST_ONE) * scale * steps.max()
-        if is_exact and margin.max() + leak > self.tol * scale and leak < scale / 2:
+        error = margin.max() + leak
+        if is_exact and error > self.tol * scale and leak < scale / 2:
             # The long stays may be in states that are worth next to nothing, and lose as little.
             lost = np.abs(swept - value) + (1 - ALMOST_ONE) * np.abs(swept)
-            margin, leak = 0 * margin, 2 * self.chain.totals(lost, None, 1e-13).max()
-        error = margin.max() + leak + np.abs(swept[resting]).max(initial=0)
+            error = leak = 2 * self.chain.totals(lost, None, 1e-13).max()
+        error += np.abs(swept[resting]).max(initial=0)
         if is_exact and leak > self.tol * scale:
             raise ConvergenceError(
                 f"Episodes last up to {steps.max():.3g} steps, which is too long to guarantee "

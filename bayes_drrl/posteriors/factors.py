@@ -18,7 +18,7 @@ from bayes_drrl.posteriors.rows import Rows
 from bayes_drrl.posteriors.sampled import SampledPosterior, room_for_draws
 from bayes_drrl.posteriors.tabular import Outcomes, reward_floor
 from bayes_drrl.support import checks, progress
-from bayes_drrl.support.arrays import Floats, Ints, elements, starts_of_runs
+from bayes_drrl.support.arrays import Floats, Ints, elements, joint_key, starts_of_runs
 
 _REWARD_BINS = 16
 _SMOOTHING = 0.25  # The most prior mass on an outcome that a factor may or may not have produced.
@@ -105,7 +105,7 @@ def fit_factors(design: Design, pseudo_count: float) -> DirichletPosterior | Fac
     checks.fits_in_memory("Dirichlet factors", 100 * len(positions), "Use sparser features.")
     factor, weight = weights.indices[positions], weights.data[positions]
     lengths = np.diff(start)
-    key = factor.astype(np.int64) * results + np.repeat(groups % results, lengths)
+    key = joint_key(factor, np.repeat(groups % results, lengths), results)
     cells, cell = np.unique(key, return_inverse=True)
     row = cells // results
     prior = _SMOOTHING * np.bincount(cell, weight * np.repeat(count, lengths)).clip(1e-12, 1)

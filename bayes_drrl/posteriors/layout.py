@@ -13,7 +13,7 @@ from scipy import sparse
 from bayes_drrl.data import labels
 from bayes_drrl.data.log import END, label_columns
 from bayes_drrl.posteriors.rows import Rows
-from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, owners, starts_of_runs
+from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, joint_key, owners, starts_of_runs
 from bayes_drrl.support.checks import show
 
 NO_ACTION = -1
@@ -121,8 +121,8 @@ class Layout:
     def find_choices(self, state: Ints, action: Ints) -> Ints:
         """The choice for each pair of codes, or -1 where the action is not allowed."""
         width = len(self.actions) + 1
-        known = self.choice_state * width + self.choices.action + 1
-        wanted = np.asarray(state, np.int64) * width + action + 1
+        known = joint_key(self.choice_state, self.choices.action, width) + 1
+        wanted = joint_key(state, action, width) + 1
         if (cells := len(self.states) * width) <= 4 * len(wanted):  # A table beats many searches.
             table = np.full(cells, -1)
             table[known] = np.arange(len(known))

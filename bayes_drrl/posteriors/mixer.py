@@ -13,7 +13,7 @@ from bayes_drrl.data.log import Log
 from bayes_drrl.posteriors.from_arrays import SUM_TOLERANCE
 from bayes_drrl.posteriors.layout import NO_ACTION, Choices, Mixing
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, starts_from_lengths
+from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, joint_key, starts_from_lengths
 
 Features: TypeAlias = Callable[[Array, Array], Any]
 """`features(states, actions)` gives an (n, d) array, dense or sparse, with rows on the simplex."""
@@ -134,9 +134,7 @@ def design(log: Log, features: Features, payoffs: Payoffs | None) -> Design:
         actions = actions.append(pd.Index(list(payoffs)))
     mixer = Mixer(features, actions, payoffs, log.points[:0].copy())
     choices, mixing = mixer(log.points)
-    choice = (
-        taught.state.astype(np.int64) * len(actions) + (np.cumsum(is_learnt) - 1)[taught.action]
-    )
+    choice = joint_key(taught.state, (np.cumsum(is_learnt) - 1)[taught.action], len(actions))
     mixer = replace(mixer, width=mixing.weights.shape[1])
     return Design(mixer, taught, choices, mixing, choice, log.initial)
 

@@ -14,7 +14,15 @@ from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.layout import NO_ACTION, Layout, tabulate
 from bayes_drrl.posteriors.priors import Prior
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Flags, Floats, Ints, owners, sorting_order, starts_of_runs
+from bayes_drrl.support.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    joint_key,
+    owners,
+    sorting_order,
+    starts_of_runs,
+)
 from bayes_drrl.support.checks import show
 
 Allowed: TypeAlias = Literal["all"] | Mapping[Hashable, Iterable[Hashable]]
@@ -31,6 +39,10 @@ class Outcomes(NamedTuple):
     reward: Floats
     counts: Floats
     concentration: Floats
+
+    def take(self, which: Ints | Flags) -> "Outcomes":
+        """Some of them."""
+        return Outcomes(*(column[which] for column in self))
 
     def joined(self, other: "Outcomes") -> "Outcomes":
         """Both, sorted by row, as these already are."""
@@ -117,7 +129,7 @@ def reward_floor(next_state: Ints, reward: Floats, can_act: Flags) -> Floats:
 
 
 def _encode(state: Ints, action: Ints | int, log: Log) -> Ints:
-    return state.astype(np.int64) * (len(log.actions) + 1) + action + 1
+    return joint_key(state, action, len(log.actions) + 1) + 1
 
 
 def _decode(pairs: Ints, log: Log) -> tuple[Ints, Ints]:
@@ -134,6 +146,7 @@ def _runs(ordered: Ints) -> Ints:
 
 
 def _union(distinct: Ints, others: Ints) -> Ints:
+    """`np.union1d`, without the hashing that is slow on so many keys."""
     return _runs(np.sort(np.append(distinct, others))) if len(others) else distinct
 
 
@@ -206,18 +219,10 @@ def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
     lowest = pd.Series(logged.reward).groupby(logged.row).min()
     cautious = lowest.reindex(row, fill_value=logged.reward.min()).to_numpy()
     reward = np.where(np.isnan(imagined.reward), cautious, imagined.reward)
-    columns = (row, imagined.next_state, reward, np.zeros(len(row)), imagined.count)
+    new = Outcomes(row, imagined.next_state, reward, np.zeros(len(row)), imagined.count)
     # Only where a next state gains an outcome can two of them be alike.
     is_met = np.isin(owners(groups), group[~shares], kind="table")
-    met = pd.DataFrame(
-        {
-            name: np.append(own[is_met], new[~shares])
-            for name, own, new in zip(Outcomes._fields, logged, columns, strict=True)
-        }
-    )
+    met = pd.DataFrame(logged.take(is_met).joined(new.take(~shares))._asdict())
     merged = met.groupby(["row", "next_state", "reward"], as_index=False).sum()
-    both = Outcomes(
-        *(np.append(own[~is_met], merged[name]) for name, own in logged._asdict().items())
-    )
-    order = sorting_order(both.row * width + both.next_state - END)
-    return Outcomes(*(column[order] for column in both))
+    both = logged.take(~is_met).joined(Outcomes(*(merged[name].to_numpy() for name in merged)))
+    return both.take(sorting_order(joint_key(both.row, both.next_state - END, width)))

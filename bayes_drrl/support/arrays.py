@@ -40,6 +40,11 @@ def starts_of_runs(*keys: Array) -> Ints:
     return np.flatnonzero(changes)
 
 
+def joint_key(major: Ints, minor: Ints | int, width: int) -> Ints:
+    """One int64 for each pair of codes, in their order. `minor` takes at most `width` values."""
+    return np.asarray(major, np.int64) * width + minor
+
+
 def sorting_order(keys: Ints) -> Ints:
     """A stable `argsort` of keys that are not negative.
 
