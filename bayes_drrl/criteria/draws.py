@@ -51,7 +51,17 @@ def safe_rank(alpha: float, model: SampledPosterior, asker: object) -> int:
 
 def order_statistic(model: SampledPosterior, rank: int) -> Backup:
     """The value of the draw that is `rank`-th from the lowest."""
-    return _bind(model, rank, below=0.0)
+    backup, few = _bind(model, rank, below=0.0), max(4 * rank, 100)
+    if 2 * few > model.draws:
+        return backup
+
+    def ceiling(ahead: Floats) -> Floats:
+        """The same rank among only some of the draws is never lower."""
+        values = np.empty(model.layout.rows.size)
+        _bind(model, rank, 0.0, few).run_on(np.arange(len(values)), ahead, values)
+        return values
+
+    return replace(backup, ceiling=ceiling)
 
 
 def tail_mean(model: SampledPosterior, count: float) -> Backup:
@@ -65,9 +75,10 @@ def bonus_or_empty(model: SampledPosterior) -> Floats:
     return np.empty((0, 0), np.float32) if model.bonus is None else model.bonus
 
 
-def _bind(model: SampledPosterior, rank: int, below: float) -> Backup:
-    arguments = (model.probability, bonus_or_empty(model), model.mean, rank, below)
-    cost, concave = 0.3 * model.draws, rank == 1 or below > 0
+def _bind(model: SampledPosterior, rank: int, below: float, first: int = 0) -> Backup:
+    used = first or model.draws
+    arguments = (model.probability, bonus_or_empty(model), model.mean, used, rank, below)
+    cost, concave = 0.3 * used, rank == 1 or below > 0
     return Backup.of_kernel(model.layout, _lower_tail, *arguments, cost=cost, concave=concave)
 
 
@@ -81,14 +92,15 @@ def _lower_tail(
     probability: Floats,
     bonus: Floats,
     mean: Floats,
+    used: int,
     rank: int,
     below: float,
 ) -> None:
     """Weight `below` on each draw under that of `rank`, and the rest on that one.
 
-    The draws are ranked in float32; the value of those chosen is then taken in float64.
+    The first `used` draws are ranked in float32; those chosen are then valued in float64.
     """
-    room, scores = np.empty(longest(rows, which)), np.empty(probability.shape[1], np.float32)
+    room, scores = np.empty(longest(rows, which)), np.empty(used, np.float32)
     keys, chosen = scores.view(np.int32), np.empty(len(scores) + 1, np.uint32)
     for row in which:
         outcome, span = outcome_values(rows, row, ahead, room)

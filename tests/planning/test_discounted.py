@@ -181,6 +181,20 @@ def test_skipping_hopeless_actions_changes_no_sweep(criterion, ending, draws, mo
         assert fresh.sweep(value) == pytest.approx(best, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    "criterion", [bd.CVaR(), bd.SoftRobust(), bd.VaR(alpha=0.05), bd.WorstCase()], ids=repr
+)
+def test_an_action_that_was_hopeless_at_the_horizon_is_still_found_before_it(criterion):
+    posterior = garnet(60, 4, 6).dirichlet().sample(400)
+    skipping = Bellman(criterion.backup(posterior, Task()), discount=1)
+    every, value = Nature([criterion.backup(posterior, Task())]), np.zeros(60)
+
+    for _ in range(10):
+        best = every.answer(0, value, 1).row_values.reshape(60, 4).max(axis=1)
+        assert skipping.sweep(value) == pytest.approx(best)
+        value = best
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_deterministic_game_takes_far_fewer_sweeps_than_value_iteration(seed, monkeypatch):
     random, shape = np.random.default_rng(seed), (1500, 3, 3)
