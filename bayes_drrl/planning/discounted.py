@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayes_drrl.planning.krylov import ends
 from bayes_drrl.planning.objective import Objective, Sweep, local_sizes
-from bayes_drrl.problem.rows import extremes
 from bayes_drrl.support.arrays import Floats
 from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.errors import ConvergenceError
@@ -91,13 +91,11 @@ def _centred(
 ) -> tuple[Floats, float, float, float, float]:
     """Tv − v less its midrange; that shift; the largest rest; the extreme sizes of the estimate."""
     residual = swept - value
-    low, high = extremes(residual)
+    low, high = ends(residual)
     shift = (low + high) / 2 if shifts else 0.0
-    least, most, total = np.inf, 0.0, 0.0
     for state in range(len(value)):
         residual[state] -= shift
-        size = abs(swept[state] + reach * shift)
-        least, most = size if size < least else least, size if size > most else most
-        total += residual[state]
-    distance = max(high - shift, shift - low) if np.isfinite(total) else np.inf
-    return residual, shift, distance, least, most
+    distance = max(high - shift, shift - low) if np.isfinite(low + high) else np.inf
+    low, high = ends(swept)
+    low, high = low + reach * shift, high + reach * shift
+    return residual, shift, distance, max(low, -high, 0.0), max(high, -low)

@@ -1,7 +1,8 @@
 """Solve x = b + Wx for a sparse W, by the method that suits its shape.
 
 A narrow band is eliminated directly. Anything else goes to BiCGSTAB, which needs few steps where
-the chain mixes fast. Once it has spent as much as sparse LU is expected to cost, that takes over.
+the chain mixes fast, and is helped by a coarse chain where it moves only to nearby nodes. Once it
+has spent as much as sparse LU is expected to cost, that takes over.
 Columns past the last row count as zero.
 """
 
@@ -10,6 +11,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from bayes_drrl.planning.aggregation import NO_GROUPS, coarsened
+from bayes_drrl.planning.banded import bandwidths, eliminate
 from bayes_drrl.planning.krylov import bicgstab, largest
 from bayes_drrl.problem.rows import segment
 from bayes_drrl.support.arrays import Floats, Ints, owners
@@ -33,22 +36,21 @@ def solve_systems(
     share of its own equation's terms either, so that large values do not blur small ones.
     """
     size = len(start) - 1
-    solved = np.zeros_like(known)
-    below, above = _bandwidths(start, column)
-    if below == 0 or above == 0:
-        _substitute(start, column, weight, known, below == 0, solved)
-        return solved
+    below, above = bandwidths(start, column, max(size // 8, 1000))
     # Elimination runs in order through memory, so its steps cost far less than those of a product.
-    if size * below * above <= 100 * len(column) + 20_000 and below + above < 1000:
-        _eliminate(start, column, weight, known, below, above, solved)
-        return solved
-    solved = _iterate(start, column, weight, known, accuracy)
+    is_narrow = size * below * above <= 100 * len(column) + 20_000 and below + above < 1000
+    if is_narrow or below == 0 or above == 0:
+        return eliminate(start, column, weight, known, below, above)
+    # Measured on grids: groups pay from a discount of 0.98 on, and best at about this size.
+    is_slow = 8 * (below + above) < size and weight[0].sum() > 0.98 * size
+    iterate = partial(_iterate, start, column, members=(16 + (below + above) // 25) * is_slow)
+    solved = iterate(weight, known, accuracy)
     # Elimination never mixes in a node that cannot be reached. Krylov methods do, so refine.
     for _ in range(_MOST_REFINEMENTS * componentwise):
         left = _open_residuals(start, column, weight, known, accuracy, solved)
         if not len(draws := np.flatnonzero(left.any(axis=(1, 2)))):
             break
-        solved[draws] += _iterate(start, column, weight[draws], left[draws], max(accuracy, 1e-4))
+        solved[draws] += iterate(weight[draws], left[draws], max(accuracy, 1e-4))
     return solved
 
 
@@ -88,20 +90,29 @@ def _open_residuals(
     return left
 
 
-def _iterate(start: Ints, column: Ints, weight: Floats, known: Floats, accuracy: float) -> Floats:
-    size, solved = len(start) - 1, np.zeros_like(known)
-    longest_run = max(10, 100_000_000 // (len(column) + 10 * size))  # So that Ctrl-C is heard.
+def _iterate(
+    start: Ints, column: Ints, weight: Floats, known: Floats, accuracy: float, members: int
+) -> Floats:
+    """With a coarse chain between groups of so many `members`, unless that is 0."""
+    if members and len(weight) > 1:
+        draws = zip(weight[:, None], known[:, None], strict=True)
+        return np.concatenate([_iterate(start, column, *each, accuracy, members) for each in draws])
+    coarse = coarsened(start, column, weight[0], members) if members else NO_GROUPS
+    solved, converged = np.zeros_like(known), np.zeros(len(weight), bool)
+
+    def run(steps: int) -> None:
+        is_wanted = np.ones(1, bool)
+        system = (start, column, weight, coarse, known)
+        task = partial(bicgstab, *system, accuracy, steps, solved, converged, is_wanted)
+        try:  # Cutting a long run into short ones would cost it its convergence.
+            interruptibly(task) if steps * weight.size > 300_000_000 else task()
+        finally:
+            is_wanted[0] = False
+
     # LU costs about 400 steps even with little fill. A tight solve that is slow would need more.
-    first = 400 if accuracy > 1e-4 else 40
-    spent, budget, converged = 0, first, np.zeros(len(weight), bool)
-    while spent < budget:
-        steps = min(longest_run, budget - spent, max(first, 4 * spent))
-        bicgstab(start, column, weight, known, accuracy, steps, spent > 0, solved, converged)
-        if converged.all():
-            return solved
-        spent += steps
-        if spent == first:
-            budget = min(_MOST_STEPS, first + _cost_of_lu(start, column))
+    run(400 if accuracy > 1e-4 or members else 40)
+    if not converged.all():
+        run(min(_MOST_STEPS, _cost_of_lu(start, column)))
     for draw in np.flatnonzero(~converged):
         solved[draw] = interruptibly(partial(_by_lu, start, column, weight[draw], known[draw]))
     return solved
@@ -135,72 +146,3 @@ def _cost_of_lu(start: Ints, column: Ints) -> int:
     first, second = place[ends[0]], place[ends[1]]
     np.maximum.at(height, np.maximum(first, second), np.abs(first - second).astype(float))
     return int(height @ height / (20 * (len(column) + 10 * size)))
-
-
-@kernel
-def _bandwidths(start: Ints, column: Ints) -> tuple[int, int]:
-    size, below, above = len(start) - 1, 0, 0
-    for row in range(size):
-        for other in column[start[row] : start[row + 1]]:
-            offset = np.int64(other) - row if other < size else 0
-            below, above = max(below, -int(offset)), max(above, int(offset))
-        if below + above >= 1000 and below and above:
-            break
-    return below, above
-
-
-@kernel
-def _substitute(
-    start: Ints, column: Ints, weight: Floats, known: Floats, upper: bool, solved: Floats
-) -> None:
-    """For a chain that moves one way only, as it does where the state holds the step."""
-    size = len(start) - 1
-    for draw in range(len(weight)):
-        for system in range(known.shape[1]):
-            x = solved[draw, system]
-            for place in range(size):
-                row = size - 1 - place if upper else place
-                total, leaving = known[draw, system, row], 1.0
-                for entry in segment(start, row):
-                    if column[entry] == row:
-                        leaving -= weight[draw, entry]
-                    elif column[entry] < size:
-                        total += weight[draw, entry] * x[column[entry]]
-                x[row] = total / leaving
-
-
-@kernel
-def _eliminate(
-    start: Ints, column: Ints, weight: Floats, known: Floats, below: int, above: int, solved: Floats
-) -> None:
-    """Gaussian elimination within the band. The diagonal dominates, so nothing is pivoted."""
-    size, width = len(start) - 1, below + above + 1
-    band = np.empty(size * width)  # Entry (i, j) is at i·width + below + j − i.
-    for draw in range(len(weight)):
-        band[:] = 0.0
-        for row in range(size):
-            band[row * width + below] = 1.0
-            for entry in range(start[row], start[row + 1]):
-                if column[entry] < size:
-                    band[row * width + below + column[entry] - row] -= weight[draw, entry]
-        for row in range(size):
-            pivot, reach = np.uint64(row * width + below), np.uint64(min(above, size - 1 - row) + 1)
-            band[pivot] = scale = 1 / band[pivot]
-            for down in range(1, min(below, size - 1 - row) + 1):
-                under = pivot + np.uint64(down * (width - 1))
-                band[under] = factor = band[under] * scale
-                if factor != 0:
-                    for k in range(np.uint64(1), reach):
-                        band[under + k] -= factor * band[pivot + k]
-        for system in range(known.shape[1]):
-            x, given = solved[draw, system], known[draw, system]
-            for row in range(size):
-                line, total = np.uint64(row * (width - 1) + below), given[row]
-                for k in range(np.uint64(max(0, row - below)), np.uint64(row)):
-                    total -= band[line + k] * x[k]
-                x[row] = total
-            for row in range(size - 1, -1, -1):
-                line, total = np.uint64(row * (width - 1) + below), x[row]
-                for k in range(np.uint64(row + 1), np.uint64(min(size, row + above + 1))):
-                    total -= band[line + k] * x[k]
-                x[row] = total * band[row * width + below]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 import bayes_drrl as bd
 from bayes_drrl.planning.chain import Chain
@@ -79,3 +80,17 @@ def test_a_chain_is_the_same_however_many_threads_assemble_it(monkeypatch):
         np.einsum("sk,skn->sn", worst, np.eye(50)[next_state[:, 0]])
     )
     assert chain.weight.all()
+
+
+@pytest.mark.parametrize("discount", [0.99, 0.9999, 1 - 1e-7])
+def test_a_wide_grid_is_solved_through_its_coarse_chain(discount, monkeypatch):
+    random, side = np.random.default_rng(0), 50
+    size, moves = side**2, np.array([-side, -1, 1, side])
+    column = (np.arange(size)[:, None] + moves).clip(0, size - 1).astype(np.uint32).ravel()
+    weight = discount * random.dirichlet(np.full(4, 3.0), (2, size)).reshape(2, -1)
+    chain, gain = Chain(4 * np.arange(size + 1), column, weight, discount), random.random(size)
+    monkeypatch.setattr("bayes_drrl.planning.linear_systems._by_lu", None)
+
+    for draw, found in zip(weight, chain.totals(gain, None, 1e-8), strict=True):
+        system = sparse.eye_array(size) - sparse.csr_array((draw, column, chain.start))
+        assert found == pytest.approx(spsolve(system.tocsc(), gain), rel=1e-6)
