@@ -31,15 +31,17 @@ class Shrinkage(NamedTuple):
     is_clear: Flags
 
 
-def shrink(figure: Floats, variance: Floats, state: Ints, regressors: Regressors) -> Shrinkage:
-    """figure = the state's level + regression + N(0, τ²) + N(0, `variance`).
+def shrink(
+    figure: Floats, variance: Floats, scale: Floats, state: Ints, regressors: Regressors
+) -> Shrinkage:
+    """figure = the state's level + regression + N(0, τ²·`scale`) + N(0, `variance`).
 
     τ² and the variance of each family of coefficients maximise the restricted marginal likelihood.
     """
     if not (unit := max(np.sqrt(np.median(variance)), 1e-3 * figure.std())) > 1e-100:
         return Shrinkage(figure, np.inf, none := np.zeros(len(regressors.family)), none > 0)
     scaled = ((figure - figure.mean()) / unit, variance / unit**2)
-    mean, spread, coefficients, error = _fit(*scaled, state, regressors)
+    mean, spread, coefficients, error = _fit(*scaled, scale, state, regressors)
     return Shrinkage(
         figure.mean() + unit * mean,
         spread * unit**2,
@@ -50,7 +52,7 @@ def shrink(figure: Floats, variance: Floats, state: Ints, regressors: Regressors
 
 @kernel
 def _fit(
-    figure: Floats, variance: Floats, state: Ints, regressors: Regressors
+    figure: Floats, variance: Floats, scale: Floats, state: Ints, regressors: Regressors
 ) -> tuple[Floats, float, Floats, Floats]:
     """MacKay's (1992) fixed point. Rows of one state lie together."""
     column, value, family = regressors
@@ -62,7 +64,7 @@ def _fit(
         gram, moment, centre = np.zeros((width, width)), np.zeros(width), np.zeros(width)
         total[:], level[:] = 1e-300, 0.0
         for row in range(size):
-            weight[row] = 1 / (variance[row] + spread)
+            weight[row] = 1 / (variance[row] + spread * scale[row])
             total[state[row]] += weight[row]
             level[state[row]] += weight[row] * figure[row]
         for row in range(size):
@@ -95,8 +97,8 @@ def _fit(
         effects = freedom = rows = 0.0
         for row in range(size):
             left[row] = figure[row] - fitted[row] - level[state[row]]
-            effects += (weight[row] * spread * left[row]) ** 2
-            freedom += weight[row] * spread * (1 - weight[row] / total[state[row]])
+            effects += (weight[row] * spread * left[row]) ** 2 * scale[row]
+            freedom += weight[row] * spread * scale[row] * (1 - weight[row] / total[state[row]])
             rows += 1 - weight[row] / total[state[row]]
         used = spread
         freedom *= max(1 - learnt.sum() / max(rows, 1e-9), 0.05)

@@ -74,6 +74,13 @@ class Arrivals:
         usual /= np.bincount(state, freedom) + _PRIOR_FREEDOM
         return (squares + _PRIOR_FREEDOM * usual[state]) / (freedom + _PRIOR_FREEDOM)
 
+    def relative_variance(self, variance: Floats) -> Floats:
+        """For each row, the mean of `variance` in its state over that in the whole log, which
+        counts as three more transitions."""
+        state, usual = self.alone.layout.choice_state, np.average(variance, weights=self.visits)
+        squares = np.bincount(state, self.visits * variance) / max(usual, 1e-300) + 3
+        return (squares / (np.bincount(state, self.visits) + 3))[state]
+
     def with_prior(self, row: Ints, target: Ints, mass: Floats, pay: Floats) -> DirichletPosterior:
         """The posterior with this further `mass` on targets, at each row's `pay`."""
         layout, outcomes = self.alone.layout, self._outcomes

@@ -47,15 +47,13 @@ class Borrowed(NamedTuple):
     """Prior concentrations on targets, by row.
 
     Attributes:
-        near: From the state's other actions.
         far: From other states.
-        sibling: The law of the state's other actions together.
+        sibling: The law of the state's other actions, the nearest counting for more if they should.
         strength: (row, donor): the number of visits that each donor is worth.
     """
 
     start: Ints
     target: Ints
-    near: Floats
     far: Floats
     sibling: Floats
     strength: Floats
@@ -72,8 +70,8 @@ def borrow(layout: Layout, row: Ints, target: Ints, count: Floats, kinds: int) -
     strength = _weigh(chance, offered, count[cell], place, visits, action[judged], action.max() + 1)
     strength = strength[:, :-1] * (strength[:, :-1] > 0.01 * strength.sum(axis=1, keepdims=True))
     start, lent, mass = _lend(pools, sources, strength := strength[action])
-    near, far, sibling = np.ascontiguousarray(mass.T)
-    return Borrowed(start, lent.copy(), near, far, sibling, strength)
+    sibling, far = np.ascontiguousarray(mass.T)
+    return Borrowed(start, lent.copy(), far, sibling, strength)
 
 
 def _sources(
@@ -238,7 +236,7 @@ def _lend(pools: Pools, sources: Sources, strength: Floats) -> tuple[Ints, Ints,
     start, filled = np.zeros(rows + 1, np.int64), 0
     target, mass = (
         np.empty(2 * len(pools.mass), np.int32),
-        np.zeros((2 * len(pools.mass), 3), np.float32),
+        np.zeros((2 * len(pools.mass), 2), np.float32),
     )
     law, touched, place = (
         np.zeros(width),
@@ -248,18 +246,21 @@ def _lend(pools: Pools, sources: Sources, strength: Floats) -> tuple[Ints, Ints,
     for row in range(rows):
         if filled + width > len(target):
             target = np.concatenate((target, np.empty(len(target) + width, np.int32)))
-            mass = np.concatenate((mass, np.zeros((len(mass) + width, 3), np.float32)))
-        for donor in range(donors):
+            mass = np.concatenate((mass, np.zeros((len(mass) + width, 2), np.float32)))
+        nearest = 0.0
+        for donor in range(donors - 1, -1, -1):
             if donor and strength[row, donor] == 0:
                 continue
             found, seen = _gather(pools, sources, row, donor, law, touched)
-            strength[row, donor] = min(strength[row, donor], seen)
+            weight = strength[row, donor] = min(strength[row, donor], seen)
+            if donor == 1:
+                weight = nearest = weight / (weight + strength[row, 0] + 1)
+            weight = weight if donor else 1 - nearest
             for to in touched[:found]:
                 if law[to] > 1e-9:
                     if place[to] < start[row]:
                         place[to], target[filled], filled = filled, to, filled + 1
-                    mass[place[to], int(donor > 1)] += strength[row, donor] * law[to]
-                    mass[place[to], 2] += law[to] * (donor == 0)
+                    mass[place[to], int(donor > 1)] += weight * law[to]
                 law[to] = 0.0
         start[row + 1] = filled
     return start, target[:filled], mass[:filled]

@@ -129,15 +129,15 @@ class _Pooler:
             paid = arrivals.row_pay * arrivals.is_noisy
             regressors = self._regressors(foreseen, arrivals.row_pay - paid)
             figure = (mean + paid)[tried]
-            shrunk = shrink(figure, variance[tried] / visits[tried], state[tried], regressors)
+            scale = arrivals.relative_variance(variance + (mean - usual[state]) ** 2)
+            noise = variance[tried] / visits[tried]
+            shrunk = shrink(figure, noise, scale[tried], state[tried], regressors)
             change[tried], habit = shrunk.mean - figure, shrunk.coefficients[0] * shrunk.is_clear[0]
-            # The state's level is known only as well as its other actions show it.
-            others = np.bincount(state, visits)[state] - visits
-            level = variance / (shrunk.spread + variance / others.clip(1e-300) + 1e-300)
-        prior = (
-            borrowed.far
-            + np.maximum(level, self._lent(borrowed.near))[self.taker] * borrowed.sibling
-        )
+            # The state's other actions show its level but for their noise, and their own effects.
+            others = (np.bincount(state, visits)[state] - visits).clip(1e-100)
+            effects = 1 + (np.bincount(state, visits**2)[state] - visits**2).clip(0) / others**2
+            level = variance / (shrunk.spread * scale * effects + variance / others + 1e-300)
+        prior = borrowed.far + level[self.taker] * borrowed.sibling
         total = self._lent(prior)
         if arrivals.is_noisy:  # Borrowed next states say nothing of a row's own reward.
             error = moving / (visits + total + 1e-9) + arrivals.noise / (visits + level + 1e-9)
@@ -162,15 +162,16 @@ class _Pooler:
 
     def _regressors(self, foreseen: Floats, paid: Floats) -> Regressors:
         """How often the logger chose it, what donors foresee, its reward, the action, and the
-        action times the state's value under practice."""
+        action times the state's value under practice, and times its place in the order."""
         action, visits = self.layout.choices.action[self.tried], self.visits[self.tried]
         rank = np.argsort(np.argsort(-np.bincount(action, visits))).clip(max=_MOST_ACTIONS)
-        width, value = int(rank.max()) + 1, self.practice[self.state[self.tried]]
+        width, state = int(rank.max()) + 1, self.state[self.tried]
         scale = np.abs(self.practice).max()
         terms = [np.log(visits), *(_standard(each[self.tried], scale) for each in (foreseen, paid))]
-        terms += [np.ones(len(action)), _standard(value, scale)]
-        column = [*(0 * action + at for at in range(3)), 3 + rank[action], 3 + width + rank[action]]
-        family = np.repeat(np.arange(5), [1, 1, 1, width, width])
+        terms += [np.ones(len(state)), _standard(self.practice[state], scale), _standard(state, 1)]
+        column = [0 * action + at for at in range(3)]
+        column += [3 + at * width + rank[action] for at in range(3)]
+        family = np.repeat(np.arange(6), [1, 1, 1, width, width, width])
         return Regressors(np.column_stack(column), np.column_stack(terms), family)
 
     def _findings(self, level: Floats, habit: float) -> tuple[str, ...]:

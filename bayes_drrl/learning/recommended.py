@@ -1,6 +1,7 @@
 """The learner that `validate` uses for a table when it is given no other."""
 
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from bayes_drrl.support.arrays import Floats
 
 RECOMMENDED = "the recommended learner"
 _FEWEST = 3
-_CAUTIONS = (0.0, 0.1, 0.4, 2.0)  # Imagined visits of each row that had the worst outcome.
+_PROOF = 0.25  # What a unit of gain that can be shown is worth, beside the gain itself.
+_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,30 +51,38 @@ class Recommended(Tabular):
 
 
 def _most_promising(pooling: Pooling, timing: Timing, limits: Limits) -> Floats:
-    """The charge whose policy has the best estimated gain, plus half the gain that it can show.
+    """The charge whose policy has the best estimated gain, with a bonus for what it can show.
 
-    Rows that only their donors vouch for may be good, but the log cannot prove it. Where it could
-    prove a gain, a little of that gain is worth giving up for the proof.
+    Rows that only their donors vouch for may be good, but the log cannot prove it. A row adds
+    occupancy² × variance to the promise's variance, and each round charges for that at the
+    occupancies so far: mean–variance planning, by successive linearisation.
     """
     model, rough = pooling.posterior, Timing(timing.pace, None, timing.initial)
-    layout, plain = model.layout, pooling.charge
-    visits, best, fall = layout.rows.total(model.counts), (-np.inf, plain), np.zeros(len(plain))
+    layout, charge = model.layout, pooling.charge
     problem = Problem(model, rough, tol=1e-3).within(replace(limits, budget=None))
-    for caution in _CAUTIONS:
-        charge = plain + caution * fall / (visits + 1)
+    # The promise sees a row's own outcomes alone, and so may linger where one visit stayed put.
+    logged = replace(model, concentration=model.counts + 1e-3 * model.concentration)
+    stays = layout.rows.next_state == layout.rows.spread(layout.choice_state)
+    lingering = 1 / (1 - rough.discount * layout.rows.total(logged.mean * stays))
+    visits, arrivals, best = (
+        layout.rows.total(model.counts),
+        np.zeros(layout.end),
+        (-np.inf, charge),
+    )
+    for _ in range(_ROUNDS):
         chosen = problem.solve(Charged(charge)).match(layout).selection
-        evaluator = Evaluator(model, chosen, rough, rows := chosen.index)
-        value = evaluator.values(evaluator.mean)[0, 0]
-        occupancy = evaluator.occupancy(evaluator.mean)[0, 0]
-        if not caution:  # How far each row would fall, were its outcome the worst logged.
-            ahead = layout.ahead(value, rough.discount)
-            fall = (layout.rows.total(model.mean * layout.rows.values(ahead)) - ahead[-1]).clip(0)
-        gain = evaluator.initial @ (value - pooling.practice)
-        # Roughly the promise's margin: two standard errors, and two visits with that outcome.
-        error = np.linalg.norm(occupancy * pooling.deviation[rows] / np.sqrt(visits[rows] + 1))
-        exposure = (occupancy * (2 * fall / (visits + 2))[rows]).max()
-        shown = gain - 2 * error - exposure
-        best = max(best, (gain + max(shown, 0.0) / 2, charge), key=lambda entry: entry[0])
-        if exposure < error:  # No thin row holds the promise back.
+        pooled, own = (Evaluator(each, chosen, rough, chosen.index) for each in (model, logged))
+        value, occupancy = pooled.values(pooled.mean)[0, 0], own.occupancy(own.mean)[0, 0]
+        ahead = layout.ahead(value, rough.discount)
+        fall = layout.rows.total(model.mean * layout.rows.values(ahead)) - ahead[-1]
+        # That of a Dirichlet row with one more visit, which had the worst outcome logged anywhere.
+        variance = (pooling.deviation**2 + fall**2 / (visits + 2)) / (visits + 1)
+        error = np.sqrt(occupancy**2 @ variance[chosen.index])
+        gain = pooled.initial @ (value - pooling.practice)
+        best = max(best, (gain + _PROOF * max(gain - 2 * error, 0.0), charge), key=itemgetter(0))
+        if not 0.15 * gain < error < gain:  # Most of the gain shows already, or none will.
             break
+        arrivals = np.maximum(arrivals, occupancy / lingering[chosen.index])
+        added = arrivals[layout.choice_state] * lingering * variance
+        charge = pooling.charge + _PROOF * 2 * added / (error + 1e-300)
     return best[1]

@@ -60,18 +60,17 @@ def strength_of(posterior, donor):
 
 
 @pytest.mark.parametrize("visits", [5, 20, 100])
-def test_intervals_are_nearly_calibrated_where_its_model_is_true(visits):
-    """Empirical Bayes takes its prior as known, so they are a little short."""
+def test_intervals_are_calibrated_where_its_model_is_true(visits):
     found = []
-    for seed in range(4):
+    for seed in range(8):
         truth, worth = related_actions(seed), np.random.default_rng(9).random(30)
         log = bd.simulate_counts(truth, visits, seed)
         found.append(
             [covered(truth, fit, worth) for fit in (bd.fit(log, bd.Pooled()), bd.fit(log))]
         )
     (share, width), (_, width_alone) = np.mean(found, axis=0)
-    assert 0.79 < share < 0.93
-    assert width < 0.9 * width_alone
+    assert 0.86 < share < 0.94
+    assert width < 0.95 * width_alone
 
 
 def test_it_agrees_with_the_hierarchical_model():
