@@ -6,10 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 from catalogue import FEATURES
 from measure import fastest, header, line, seconds
 
-SIZES = (20, 1_000)
+SIZES, ROUNDS = (20, 1_000), 3
 
 
 def times(words: list[str]) -> dict[str, list[float]]:
@@ -20,7 +21,10 @@ def times(words: list[str]) -> dict[str, list[float]]:
             try:
                 small, large = map(prepare, SIZES)
                 # The first small run loads the kernels.
-                found[name] = [fastest(small, 0.1, 2), fastest(large, 0.3, 1)]
+                found[name] = [
+                    min(fastest(small, 0.05, 2) for _ in range(3)),
+                    fastest(large, 0.3, 2),
+                ]
             except ValueError as refusal:  # One refusal should not cost the whole table.
                 print(f"{name}: {refusal}", file=sys.stderr)
                 found[name] = [float("nan")] * len(SIZES)
@@ -40,8 +44,12 @@ def main(words: list[str]) -> None:
         raise SystemExit(
             "Name a folder that holds bayes_drrl, such as one from `git worktree add`."
         )
+    # The machine has slow spells, so the two take turns and each keeps its best.
+    checkouts = (Path(words[0]), Path(__file__).parents[1])
+    rounds = [[times_in(each, words[1:]) for each in checkouts] for _ in range(ROUNDS)]
     there, here = (
-        times_in(each, words[1:]) for each in (Path(words[0]), Path(__file__).parents[1])
+        {name: np.min([run[name] for run in runs], axis=0) for name in runs[0]}
+        for runs in zip(*rounds, strict=True)
     )
     columns = (f"{size:,} states, {what}" for size in SIZES for what in ("there", "here", "ratio"))
     header("Feature", *columns)

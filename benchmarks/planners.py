@@ -114,7 +114,6 @@ FEATURES: dict[str, Prepare] = {
         f"validate, {name}": on(log, bd.validate, discount=0.95, **limit)
         for name, limit in (LIMITS | {"baseline=": {"baseline": anything}}).items()
     },
-    "validate, Mean": on(log, bd.validate, bd.Mean(), discount=0.95),
     "validate, horizon 10": on(cohort, bd.validate, horizon=10),
     "validate, clusters": on(partial(cohort, cluster="clinic"), bd.validate, discount=0.95),
     "validate, Rules, 1/10 size": smaller(

@@ -12,6 +12,7 @@ def main() -> None:
     """Run the command."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.freeze()  # What was imported stays, so collections need not visit it.
     try:
         app(prog_name="bayes-drrl")
     except SystemExit as leaving:

@@ -5,19 +5,23 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
-from functools import wraps
+from functools import partial, wraps
+from operator import call
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
+import numpy as np
 from typer import Argument, Option
 from typer.core import TyperGroup
 
 import bayes_drrl as bd
 from bayes_drrl.logs.measurements import is_measured
 from bayes_drrl.problem.encoder import Features
+from bayes_drrl.problem.rows import sums
 from bayes_drrl.problem.timing import Timing
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.support.extras import optional
+from bayes_drrl.support.threads import run_all
 
 
 class Commands(TyperGroup):
@@ -76,6 +80,11 @@ class Source:
     ] = False
 
     def read(self) -> bd.Log:
+        """numba takes a third of a second to load its first kernel, and does so meanwhile."""
+        load = partial(sums, np.zeros(1, np.int64), np.zeros(0))
+        return cast(bd.Log, run_all(call, [self._read, load])[0])
+
+    def _read(self) -> bd.Log:
         columns = {name: value for name, value in asdict(self).items() if value is not None}
         path, history = columns.pop("log"), columns.pop("history")
         if self.reward_sd == "0":

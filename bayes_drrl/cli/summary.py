@@ -1,6 +1,7 @@
 """What the command says of a log and of a promise."""
 
 from contextlib import suppress
+from operator import call
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,6 +13,7 @@ from bayes_drrl.report import advice
 from bayes_drrl.report.answers import Answer, Answers
 from bayes_drrl.support.errors import Error
 from bayes_drrl.support.figures import percent
+from bayes_drrl.support.threads import run_all
 
 _MOST_LINES = 12
 _DRAWS, _MOST_WORK = 500, 200_000  # Outcomes × steps, past which draws take over a second.
@@ -58,6 +60,8 @@ def show_log(log: bd.Log, has_initial: bool) -> None:
 def in_words(answers: Answers, is_new: bool = True) -> list[Answer]:
     """The promise, and for a policy that `is_new` all that follows from it."""
     promise, solution = answers.promise, answers.promise.solution
+    if is_new and not answers.is_small:  # The two slow answers share the cores.
+        run_all(call, [lambda: answers.hidden_cause, lambda: answers.departures.worth])
     said = [promise.statement]
     said += [promise.comparison, *answers.hidden_cause] if is_new or promise.baseline else []
     parts = [Answer("Promise", said + answers.limits)]

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress, TaskID
 from rich.table import Table
 from rich.text import Text
+from threadpoolctl import threadpool_limits
 
 from bayes_drrl.report.wording import name
 from bayes_drrl.support import progress
@@ -83,6 +84,8 @@ def working() -> Iterator[None]:
     console = Console(stderr=True)
     try:
         with ExitStack() as stack:
+            # After a long dot product, BLAS's threads would spin on the cores that ours need.
+            stack.enter_context(threadpool_limits(1, "blas"))
             stack.enter_context(event.install_listener("numba:compile", _CompileNotice(console)))
             if console.is_terminal:
                 bars = stack.enter_context(Progress(console=console, transient=True))

@@ -11,6 +11,7 @@ from bayes_drrl.posteriors.posterior import Model, Posterior, require_posterior
 from bayes_drrl.problem.layout import Layout
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.support.arrays import Floats, Ints, starts_from_lengths
+from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.threads import run_all, split
 
 
@@ -81,10 +82,16 @@ class Backup:
 
         def run(which: Ints, ahead: Floats, values: Floats) -> None:
             self.run(which, ahead, values)
-            values[which] += amount[which]
+            _add(which, amount, values)
 
         game = self.game and replace(self.game, nominal=self.game.nominal.shifted(amount))
         return replace(self, run=run, ceiling=None, game=game)
+
+
+@kernel
+def _add(which: Ints, amount: Floats, values: Floats) -> None:
+    for row in which:
+        values[row] += amount[row]
 
 
 Play: TypeAlias = Callable[[Selection, Ints, slice, Floats, Floats], None]

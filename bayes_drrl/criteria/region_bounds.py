@@ -14,6 +14,7 @@ from scipy import special
 from bayes_drrl.problem.rows import Rows
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.compiling import inlined, kernel
+from bayes_drrl.support.threads import run_all, split
 
 _KNOTS = 33  # For each Gᵢ.
 _CELLS = 128  # For the widest term of a row.
@@ -86,7 +87,11 @@ def _cvar(
     excess = shape * special.gammaincc(shape + 1, knots) - knots * special.gammaincc(shape, knots)
     mass = np.diff(np.diff(excess) / np.diff(knots), prepend=-1, append=0).clip(min=0)
     terms = (kind, np.require(term(knots, shape), requirements="C"), np.ascontiguousarray(mass))
-    return _convolved_cvar(start, *terms, weights, alpha, stray)
+
+    def bound(part: slice) -> Floats:
+        return _convolved_cvar(start[part.start : part.stop + 1], *terms, weights, alpha, stray)
+
+    return np.concatenate(run_all(bound, split(start, cost=1500)))
 
 
 @kernel

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_drrl.evaluation.simulator import Simulator
 from bayes_drrl.logs.log import END, NO_ACTION, Log
 from bayes_drrl.planning.evaluator import followable
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import generator
 from bayes_drrl.problem.layout import Layout, PerRow
-from bayes_drrl.problem.rows import Rows
 from bayes_drrl.problem.stated import Rule
 from bayes_drrl.problem.timing import Initial, Timing
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Floats, Ints, owners, starts_from_lengths
-from bayes_drrl.support.compiling import inlined, kernel
+from bayes_drrl.support.arrays import Floats, Ints, owners
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.support.multinomial import draw_counts
 
@@ -45,19 +44,9 @@ def simulate(
     timing = Timing.of(layout.states, None, steps, initial)
     start = timing.start(layout.states, layout.initial)
     chances = layout.menu.selection if policy is None else followable(policy, layout, timing)[0]
-    outcomes, lengths = _run(
-        layout.rows,
-        _running_totals(layout.rows.start, model.mean),
-        (chances.start, chances.index),
-        _running_totals(chances.start, chances.share),
-        np.cumsum(start),
-        episodes,
-        steps,
-        generator(checks.whole("seed", seed, low=0), _STREAM),
-    )
-    firsts = starts_from_lengths(lengths)
-    episode = owners(firsts)
-    step = np.arange(len(episode)) - firsts[episode]
+    random = generator(checks.whole("seed", seed, low=0), _STREAM)
+    drawn = Simulator.of(layout.rows, model.mean, chances, start).run(episodes, steps, random)
+    outcomes, episode, step = drawn
     return log_of_outcomes(model, outcomes, np.ones(len(outcomes)), episode, step)
 
 
@@ -103,52 +92,3 @@ def _checked(model: MDP) -> Layout:
             "MDP.from_arrays or read_mdp."
         )
     return layout
-
-
-@kernel
-def _running_totals(start: Ints, weights: Floats) -> Floats:
-    totals = weights.copy()
-    for segment in range(len(start) - 1):
-        for k in range(start[segment] + 1, start[segment + 1]):
-            totals[k] += totals[k - 1]
-    return totals
-
-
-@inlined
-def _pick(totals: Floats, first: int, stop: int, uniform: float) -> int:
-    """A place in `first:stop`, with the chances whose running totals are given."""
-    target, last = uniform * totals[stop - 1], stop - 1
-    while first < last:
-        middle = (first + last) // 2
-        first, last = (middle + 1, last) if totals[middle] <= target else (first, middle)
-    return first
-
-
-@kernel
-def _run(
-    rows: Rows,
-    outcome_totals: Floats,
-    plan: tuple[Ints, Ints],
-    plan_totals: Floats,
-    start_totals: Floats,
-    episodes: int,
-    steps: int,
-    random: np.random.Generator,
-) -> tuple[Ints, Ints]:
-    """The outcome of every step, and the length of every episode."""
-    (plan_start, plan_row), states = plan, len(start_totals)
-    last_step = (len(plan_start) - 1) // states - 1
-    outcomes, lengths, filled = np.empty(1024, np.int64), np.zeros(episodes, np.int64), 0
-    for episode in range(episodes):
-        state = _pick(start_totals, 0, states, random.random())
-        while lengths[episode] < steps and state < states:
-            at = min(lengths[episode], last_step) * states + state
-            row = plan_row[_pick(plan_totals, plan_start[at], plan_start[at + 1], random.random())]
-            outcome = _pick(outcome_totals, rows.start[row], rows.start[row + 1], random.random())
-            if filled == len(outcomes):
-                outcomes = np.concatenate((outcomes, outcomes))
-            outcomes[filled] = outcome
-            filled += 1
-            lengths[episode] += 1
-            state = int(rows.next_state[outcome])
-    return outcomes[:filled], lengths

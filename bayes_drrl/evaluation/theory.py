@@ -5,7 +5,8 @@ from scipy import special
 
 from bayes_drrl.criteria.criterion import Criterion, Task, prepare
 from bayes_drrl.criteria.var import VaR
-from bayes_drrl.planning.solution import Nature, Solution
+from bayes_drrl.planning.nature import Nature
+from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import solve
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.support import checks

@@ -82,7 +82,7 @@ def _fit(
                 centre[:] = 0.0
         for at in range(width):
             gram[at, at] += 1 / prior[family[at]]
-        covariance = np.linalg.inv(gram)
+        covariance = _inverted(gram)
         squares, learnt = np.zeros(len(prior)), np.zeros(len(prior))
         for at in range(width):
             coefficients[at] = (covariance[at] * moment).sum()
@@ -107,6 +107,21 @@ def _fit(
         for kind in range(len(prior)):
             prior[kind] = min(max(squares[kind] / max(learnt[kind], 1e-9), 1e-6), 1e6)
     return figure - weight * variance * left, used, coefficients, np.sqrt(np.diag(covariance))
+
+
+@kernel
+def _inverted(matrix: Floats) -> Floats:
+    """Gauss–Jordan, in place, for a positive definite one. LAPACK would wake its own threads for
+    so small a job, and they then spin beside ours."""
+    for pivot in range(len(matrix)):
+        scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1.0
+        line = matrix[pivot] * scale
+        for row in range(len(matrix)):
+            factor, matrix[row, pivot] = matrix[row, pivot], 0.0
+            for column in range(len(line)):
+                matrix[row, column] -= factor * line[column]
+        matrix[pivot] = line
+    return matrix
 
 
 @kernel

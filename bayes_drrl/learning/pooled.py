@@ -14,6 +14,7 @@ from bayes_drrl.planning.evaluator import Evaluator
 from bayes_drrl.planning.solve import Problem
 from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.priors.priors import DirichletRows, Prior
+from bayes_drrl.problem.rows import sums
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.problem.timing import Timing
 from bayes_drrl.support import checks
@@ -107,7 +108,7 @@ class _Pooler:
         self.practice = practice
 
     def _lent(self, values: Floats) -> Floats:
-        return np.bincount(self.taker, values, len(self.visits))
+        return sums(self.borrowed.start, values)
 
     def pooled(self, ahead: Floats) -> Pooling:
         """With advantages measured in these discounted values of the states."""

@@ -5,19 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from bayes_drrl.planning.backwards import flow, transposed
 from bayes_drrl.planning.linear_systems import least_size, solve_systems
 from bayes_drrl.problem.layout import Layout
 from bayes_drrl.problem.rows import Rows, fetch_ahead, segment
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.problem.timing import ALMOST_ONE
-from bayes_drrl.support.arrays import (
-    Flags,
-    Floats,
-    Ints,
-    owners,
-    sorting_order,
-    starts_from_lengths,
-)
+from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
 from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.threads import run_all, split
 
@@ -83,6 +77,15 @@ class Chain:
             known += exposure * (np.minimum(worth, floor[-1]) / self.discount)[:, None]
         return known
 
+    def occupancy(self, initial: Floats, accuracy: float) -> Floats:
+        """(draw, node): the discounted expected visits, each to a relative `accuracy`."""
+        visits = np.zeros((len(self.weight), self.size))
+        visits[:, : len(initial)] = initial
+        draws = zip(self.weight, visits, strict=True)
+        if all(flow(self.start, self.column, weight, x, accuracy) for weight, x in draws):
+            return visits
+        return self.reversed().totals(initial, None, accuracy).clip(min=0)
+
     def exposure(self) -> Floats:
         """(draw, node): the weight on the unseen outcome."""
         entries = np.flatnonzero(self.column == self.size + 1)
@@ -93,11 +96,8 @@ class Chain:
 
     def reversed(self) -> "Chain":
         """The chain whose totals are occupancies: every move between nodes, turned round."""
-        moves = np.flatnonzero(self.column < self.size)
-        moves = moves[sorting_order(self.column[moves])]
-        start = starts_from_lengths(np.bincount(self.column[moves], minlength=self.size))
-        column = owners(self.start)[moves].astype(np.uint32)
-        return Chain(start, column, self.weight.take(moves, axis=1), self.discount, self.states)
+        turned = transposed(self.start, self.column, self.weight)
+        return Chain(*turned, self.discount, self.states)
 
     def _solve(self, gains: Floats, accuracy: float, componentwise: bool) -> Floats:
         """Where states far outnumber factors, solve the chain from factor to factor."""

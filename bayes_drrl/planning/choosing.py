@@ -69,7 +69,9 @@ class BestOf(Choosing):
 
     def __init__(self, backup: Backup, offered: Selection) -> None:
         self.backup, self._offered = backup, offered
-        self._rows = backup.layout.rows_of(offered.index)
+        layout = backup.layout
+        is_all = len(offered.index) == len(layout.choices.action)
+        self._rows = np.arange(layout.rows.size) if is_all else layout.rows_of(offered.index)
         self.selection = Selection.single(offered.index[offered.start[:-1]])
 
     def sweep(self, ahead: Floats, row_values: Floats) -> Floats:
@@ -127,6 +129,7 @@ class Eliminating(Choosing):
     def __init__(self, backup: Backup) -> None:
         self.backup, self.layout = backup, backup.layout
         self.selection = Selection.single(self.layout.choices.start[:-1].copy())
+        self._every = np.arange(self.layout.rows.size)
         self._before: Floats | None = None
         self._switches = 0
         self._may_skip = backup.monotone and backup.cost * len(backup.worst) > _WORTH_SKIPPING
@@ -148,7 +151,7 @@ class Eliminating(Choosing):
         def sweep_part(part: slice) -> int:
             first, last = part.start, part.stop
             if change is None:
-                backup.run(np.arange(choices.start[first], choices.start[last]), ahead, q)
+                backup.run(self._every[choices.start[first] : choices.start[last]], ahead, q)
             else:
                 backup.run(choice[part], ahead, q)
                 rivals = _rivals(choices, first, last, q, choice, self.layout.rows, change)

@@ -1,6 +1,7 @@
 """Error bounds and jumps where the discount is below 1."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -77,12 +78,15 @@ class Extrapolated(Discounted):
     memory = 9
 
     def jump(self, recent: Sequence[Sweep], accuracy: float, sight: float = np.inf) -> Floats:
-        swept = np.array([sweep.swept for sweep in recent])
-        residuals = swept - np.array([sweep.value for sweep in recent])
-        scaled = residuals / (np.abs(residuals).max() + 1e-300)  # Squares must stay in range.
-        changes = scaled[1:] - scaled[:-1]
-        weights = np.linalg.lstsq(changes @ changes.T, changes @ scaled[-1], 1e-12)[0]
-        return residuals[-1] - weights @ (swept[1:] - swept[:-1])
+        some = slice(None, None, 1 + len(recent[-1].value) // 2000)  # Enough to fit a few weights.
+        residuals = np.array([sweep.swept[some] - sweep.value[some] for sweep in recent])
+        residuals /= np.abs(residuals).max() + 1e-300  # Squares must stay in range.
+        changes = residuals[1:] - residuals[:-1]
+        weights = np.linalg.lstsq(changes @ changes.T, changes @ residuals[-1], 1e-12)[0]
+        step = recent[-1].swept - recent[-1].value
+        for weight, (earlier, later) in zip(weights, pairwise(recent), strict=True):
+            step -= weight * (later.swept - earlier.swept)
+        return step
 
 
 @kernel

@@ -114,8 +114,8 @@ class Evaluator:
         """(step, draw, state) discounted expected visits. The unseen outcome ends them."""
         states, rows = self.layout.end, self.layout.rows
         if not self.timing.is_finite:
-            backwards = self._chain(draws, self.timing.contraction).reversed()
-            return backwards.totals(self.initial, None, _ACCURACY)[None, :, :states]
+            chain = self._chain(draws, self.timing.contraction)
+            return chain.occupancy(self.initial, _ACCURACY)[None, :, :states]
         steps = [np.tile(self.initial, (len(draws.probability), 1))]
         for step in range(self.timing.steps - 1):
             entered = self._mix.at(step, states).share_out(steps[-1], rows.size)

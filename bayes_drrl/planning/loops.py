@@ -72,7 +72,8 @@ def never_ends(layout: Layout, endless: Flags) -> EndlessError:
 
 def made_finite(value: Floats) -> Floats:
     """For a criterion to work on: −∞, the value of a trap, becomes far lower than all others."""
-    is_trapped = np.isneginf(value)
+    if not (is_trapped := value == -np.inf).any():
+        return value
     lowest = -(1 + np.abs(value[~is_trapped]).max(initial=0)) / (1 - ALMOST_ONE)
     return np.where(is_trapped, lowest, value)
 

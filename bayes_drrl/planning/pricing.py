@@ -118,14 +118,11 @@ class Pricing:
     def _root(self, tried: list[Offer]) -> float:
         """The price at which the last offers point to no excess, by inverse interpolation.
 
-        Use falls about exponentially towards that of the cheapest actions, so it is taken in logs.
+        Use falls about exponentially towards that of the cheapest actions, so it is taken in logs,
+        down to one state's share of it.
         """
-        free, layout = tried[0], self.model.layout
-        least = np.minimum.reduceat(self._net, layout.choices.start[:-1])
-        spare = (
-            free.selection.average(self._net) - least[np.arange(len(free.occupancy)) % layout.end]
-        )
-        room = free.occupancy @ spare - free.excess
+        free, states = tried[0], self.model.layout.end
+        room = self._spare(free) * (1 + 1 / states) - free.excess
         excess, price = np.array([(each.excess, each.price) for each in tried[-3:]]).T
         gauge = np.log1p(excess / room) if 0 < room > -excess.min() else excess
         if len(np.unique(gauge)) < len(gauge):
@@ -135,6 +132,15 @@ class Pricing:
             price @ [np.prod(rest / (rest - own)) for own, rest in zip(gauge, others, strict=True)]
         )
 
+    def _spare(self, offer: Offer) -> float:
+        """What it uses beyond the cheapest action of each state."""
+        used = offer.selection.average(self._net).reshape(-1, self.model.layout.end)
+        return float(offer.occupancy @ (used - self._least).ravel())
+
+    @cached_property
+    def _least(self) -> Floats:
+        return np.minimum.reduceat(self._net, self.model.layout.choices.start[:-1])
+
     def _held(self, selection: Selection, near: Offer) -> Solution:
         return self.solved(self.criterion, held=selection, guess=near.values)[0]
 
@@ -143,16 +149,15 @@ class Pricing:
         return self._offer(price, *found)
 
     def _occupancy(self, chosen: Selection) -> Floats:
-        usage, timing = self._usage, self.timing
-        layout, occupancy = usage.layout, np.zeros(chosen.lines)
+        timing, occupancy = self.timing, np.zeros(chosen.lines)
         if timing.is_finite or timing.is_episodic:
-            evaluator = Evaluator(usage, chosen, timing, layout.rows_of(chosen.index))
+            usage = self._usage
+            evaluator = Evaluator(usage, chosen, timing, usage.layout.rows_of(chosen.index))
             reached = evaluator.occupancy(evaluator.mean).ravel()
-        else:  # Only sums over all states matter, so small entries need no accuracy of their own.
-            backwards = Chain.of(layout, chosen, usage.mean[None], timing.discount).reversed()
-            reached = backwards.totals(
-                timing.start(layout.states, layout.initial), None, 1e-8, False
-            )[0]
+        else:  # Copies of the rows would crowd the model's own out of the cache.
+            model = self.model if self.model.layout.floor is None else self._usage
+            chain = Chain.of(layout := model.layout, chosen, model.mean[None], timing.discount)
+            reached = chain.occupancy(timing.start(layout.states, layout.initial), 1e-7)[0]
         occupancy[: len(reached)] = reached.clip(min=0)
         return occupancy
 

@@ -1,19 +1,17 @@
 """A policy, with what it is worth."""
 
-import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_drrl.criteria.criterion import Backup
 from bayes_drrl.logs.columns import cells_of
 from bayes_drrl.logs.log import NO_ACTION, as_points, label_columns
-from bayes_drrl.planning.choosing import Choosing, greedy
 from bayes_drrl.planning.loops import made_finite
+from bayes_drrl.planning.nature import Answer, Nature
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.layout import Choices, Layout
@@ -30,45 +28,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _STATES_AT_ONCE = 100_000
-
-
-class Answer(NamedTuple):
-    """The value of every row, and nature's distribution over the outcomes of `layout`."""
-
-    layout: Layout
-    row_values: Floats
-    worst: Floats
-
-
-class Nature:
-    """The criterion of a solution, made ready for each step.
-
-    Attributes:
-        relative: Under the average reward, the relative values, by which rows are backed up.
-        choosing: The way of choosing at a step, which matters where rows share a budget.
-    """
-
-    def __init__(
-        self,
-        backups: list[Backup],
-        relative: Floats | None = None,
-        choosing: Callable[[Backup, int], Choosing] = lambda backup, step: greedy(backup),
-    ) -> None:
-        self.choosing = choosing
-        self._backups, self.relative, self._lock = backups, relative, threading.Lock()
-
-    def answer(self, step: int, following: Floats, discount: float) -> Answer:
-        """Back up every row of a step, given the values that follow it."""
-        backup = self._backups[step]
-        layout, row_values = backup.layout, np.empty(backup.layout.rows.size)
-        ahead = layout.ahead(made_finite(following), discount)
-        with self._lock:
-            self.choosing(backup, step).answer(ahead, row_values)
-            worst = backup.worst.copy()
-        if np.isneginf(following).any():
-            is_trap = np.isneginf(layout.ahead(following, discount))[layout.rows.next_state]
-            row_values[layout.rows.total(worst * is_trap) > 0] = -np.inf
-        return Answer(layout, row_values, worst)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

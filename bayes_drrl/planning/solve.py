@@ -17,8 +17,9 @@ from bayes_drrl.planning.dynamic import backward_induction, fixed_point, warm_st
 from bayes_drrl.planning.evaluator import followable
 from bayes_drrl.planning.limits import NO_LIMITS, Budget, Forbid, Limits
 from bayes_drrl.planning.loops import made_finite
+from bayes_drrl.planning.nature import Nature
 from bayes_drrl.planning.pricing import Pricing
-from bayes_drrl.planning.solution import Nature, Solution, chances_of
+from bayes_drrl.planning.solution import Solution, chances_of
 from bayes_drrl.posteriors.posterior import Model, require_model, require_posterior
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.problem.stated import Rule
@@ -51,7 +52,9 @@ class Problem:
 
     def within(self, limits: Limits) -> "Problem":
         """With only the choices that are not forbidden, and any budget."""
-        if limits and self.held is not None:
+        if not limits:
+            return self
+        if self.held is not None:
             raise InputError("forbid= and budget= would have no effect beside a given policy.")
         model, offered = limits.permitted(self.model)
         return replace(self, model=model, offered=offered or self.offered, limits=limits)

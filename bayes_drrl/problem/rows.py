@@ -69,6 +69,18 @@ def normalise(start: Ints, weights: Floats) -> None:
                 part[k] /= total
 
 
+@kernel
+def sums(start: Ints, values: Floats) -> Floats:
+    """Of each segment, in float64. Unlike `reduceat`, it gives 0 for an empty one."""
+    totals = np.zeros(len(start) - 1)
+    for which in range(len(totals)):
+        total = 0.0
+        for k in segment(start, which):
+            total += values[k]
+        totals[which] = total
+    return totals
+
+
 @inlined
 def segment(start: Ints, which: int | np.integer) -> range:
     """The places of one segment. Being unsigned, they need no test for counting from the end."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,13 @@ ALMOST_ONE = 1 - 2.0**-40
 and it makes a policy prefer collecting a reward now to waiting for it for ever."""
 
 
+class Start(NamedTuple):
+    """The weight of each of some states at the start."""
+
+    states: pd.Index
+    shares: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Timing:
     """The return: Σ discountᵗ·reward, over `horizon` steps or until the episode ends.
@@ -37,7 +44,7 @@ class Timing:
 
     discount: float
     horizon: int | None = None
-    initial: pd.Series | None = None
+    initial: Start | None = None
     average: bool = False
 
     @classmethod
@@ -46,7 +53,7 @@ class Timing:
         states: pd.Index,
         discount: float | None = None,
         horizon: int | None = None,
-        initial: Initial | None = None,
+        initial: Initial | Start | None = None,
         average: bool = False,
     ) -> "Timing":
         """From a user's arguments, which are checked here and nowhere else."""
@@ -102,16 +109,16 @@ class Timing:
         """One probability a state: as given, else the `default`, else uniform."""
         if self.initial is None:
             return np.full(len(states), 1 / len(states)) if default is None else default
-        shares = self.initial.to_numpy(np.float64)
-        if self.initial.index is not states:
-            codes = labels.require(states, self.initial.index[shares != 0], "state", "initial")
+        named, shares = self.initial
+        if named is not states:
+            codes = labels.require(states, named[shares != 0], "state", "initial")
             shares = np.bincount(codes, shares[shares != 0], len(states))
         return as_distribution(shares, len(states))
 
     def on(self, layout: Layout) -> "Timing":
         """With the start spelt out for the states of `layout`."""
         start = self.start(layout.states, layout.initial)
-        return replace(self, initial=pd.Series(start, layout.states, copy=False))
+        return replace(self, initial=Start(layout.states, start))
 
     def following(self, values: Floats, step: int) -> Floats:
         """Of values by step, those of the states that `step` leads to."""
@@ -133,12 +140,14 @@ class Timing:
             raise InputError(f"{owner} has {steps} steps, so give a horizon within them.")
 
 
-def _by_label(initial: Initial, states: pd.Index) -> pd.Series:
+def _by_label(initial: Initial | Start, states: pd.Index) -> Start:
+    if isinstance(initial, Start):
+        return initial
     if is_source(initial):
-        return read_initial(initial, states)
+        initial = read_initial(initial, states)
     if isinstance(initial, Mapping):
         named = pd.Index(list(initial), tupleize_cols=False)
-        return pd.Series(list(initial.values()), named, np.float64)
+        initial = pd.Series(list(initial.values()), named, np.float64)
     if isinstance(initial, pd.Series):
-        return initial
-    return pd.Series(as_distribution(np.asarray(initial), len(states)), states)
+        return Start(initial.index, initial.to_numpy(np.float64))
+    return Start(states, as_distribution(np.asarray(initial), len(states)))

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayes_drrl.evaluation.simulator import Simulator
 from bayes_drrl.logs.log import END
 from bayes_drrl.posteriors.posterior import generator
 from bayes_drrl.problem.selection import Selection
+from bayes_drrl.problem.timing import ALMOST_ONE
 from bayes_drrl.questions.scored import Scored
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Floats, Ints
+from bayes_drrl.support.arrays import Floats
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.support.figures import percent
 from bayes_drrl.validation.by_episode import ByEpisode
 from bayes_drrl.validation.promise import Promise
 
-_NEGLIGIBLE, _MOST_STEPS = 1e-4, 200_000
+_NEGLIGIBLE, _MOST_STEPS, _AT_ONCE = 1e-4, 200_000, 2_000_000
 
 
 def spread(
@@ -69,23 +71,15 @@ def _reweighted(scored: Scored, route: ByEpisode, chances: Selection) -> tuple[F
 def _drawn(scored: Scored, chances: Selection, episodes: int, seed: int) -> Floats:
     model, (rows, outcome, practice, start) = scored.model, scored.world
     habit = Selection(model.node_start, np.arange(len(practice)), practice)
-    advice, random = model.select(chances), generator(seed, 18)
-    whole = advice.filled(habit)
-    totals = [np.append(0.0, np.cumsum(each)) for each in (whole.share, outcome)]
-
-    def pick(total: Floats, first: Ints, lines: Ints) -> Ints:
-        low, high = total[first[lines]], total[first[lines + 1]]
-        found = np.searchsorted(total, low + (high - low) * random.random(len(lines)), "right") - 1
-        return found.clip(first[lines], first[lines + 1] - 1)
-
-    node, running = random.choice(model.nodes, episodes, p=start), np.arange(episodes)
-    returns, last = np.zeros(episodes), whole.lines // model.nodes - 1
-    for step in range(model.steps or _MOST_STEPS):
-        row = whole.index[pick(totals[0], whole.start, min(step, last) * model.nodes + node)]
-        drawn = pick(totals[1], rows.start, row)
-        returns[running] += model.discount**step * rows.reward[drawn]
-        node = rows.next_state[drawn].astype(np.int64)
-        running, node = running[node < model.nodes], node[node < model.nodes]
-        if not len(node) or model.discount**step < _NEGLIGIBLE or step + 1 == model.steps:
-            return returns
-    raise InputError(f"Some episodes last over {_MOST_STEPS:,} steps. Use a horizon or a discount.")
+    simulator = Simulator.of(rows, outcome, model.select(chances).filled(habit), start)
+    fading = int(np.log(_NEGLIGIBLE) / np.log(np.clip(model.discount, 1e-300, ALMOST_ONE))) + 2
+    steps, random = min(model.steps or fading, fading, _MOST_STEPS + 1), generator(seed, 18)
+    weights, returns = model.discount ** np.arange(steps), []
+    for first in range(0, episodes, batch := max(_AT_ONCE // steps, 1)):
+        drawn, episode, step = simulator.run(min(batch, episodes - first), steps, random)
+        if step.max() == _MOST_STEPS:
+            raise InputError(
+                f"Some episodes last over {_MOST_STEPS:,} steps. Use a horizon or a discount."
+            )
+        returns.append(np.bincount(episode, weights[step] * rows.reward[drawn]))
+    return np.concatenate(returns)

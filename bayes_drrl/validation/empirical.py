@@ -227,7 +227,7 @@ class EmpiricalModel:
             if self.discount == ALMOST_ONE:  # Any value would do for a loop that pays nothing.
                 chain = chain.stopped_at(Loops.of_chain(chain, gain != 0).resting)
             values = np.append(chain.totals(gain, None, 1e-9)[0], 0.0)[None]
-            occupancy = chain.reversed().totals(start, None, 1e-9).clip(min=0)
+            occupancy = chain.occupancy(start, 1e-9)
         slopes = slopes_of(rows, chance, *policy, values, occupancy, self.discount)
         return Appraisal(float(start @ values[0, :-1]), values[0, :-1], *slopes)
 

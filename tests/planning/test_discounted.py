@@ -9,7 +9,7 @@ import scipy.sparse.linalg
 import bayes_drrl as bd
 from bayes_drrl.criteria.criterion import Task
 from bayes_drrl.planning.bellman import Bellman
-from bayes_drrl.planning.solution import Nature
+from bayes_drrl.planning.nature import Nature
 from tests.problems import garnet, grid, random_transitions, rewired
 from tests.reference import optimal_value, value_iteration
 
