@@ -40,24 +40,29 @@ class Limits:
             raise InputError("A budget needs both --use ACTION[=AMOUNT] and --budget LIMIT.")
         if not (self.forbid or self.use):
             return {}
-        states, actions = _by_name(log.states), _by_name(log.actions)
-        forbid: dict[Hashable, list[Hashable]] = {}
-        for text in self.forbid or []:
-            state, action = _split(text, actions, 1)
-            for each in (
-                log.states if state is None else [_find(state, states, "--forbid", "state")]
-            ):
-                forbid.setdefault(each, []).append(_find(action, actions, "--forbid", "action"))
+        actions = _by_name(log.actions)
+        pairs = [
+            (state, _find(action, actions, "--forbid", "action"))
+            for state, action in (_split(text, actions, 1) for text in self.forbid or [])
+        ]
+        forbid: Any = [action for _, action in pairs]
+        if any(state is not None for state, _ in pairs):
+            states, forbid = _by_name(log.states), {}
+            for state, action in pairs:
+                for each in (
+                    log.states if state is None else [_find(state, states, "--forbid", "state")]
+                ):
+                    forbid.setdefault(each, []).append(action)
         use = {}
         for text in self.use or []:
-            amount, action = _split(text, actions, 0)
+            amount, named = _split(text, actions, 0)
             try:
                 used = 1.0 if amount is None else float(amount)
             except ValueError:
                 raise InputError(
                     f"--use takes ACTION=AMOUNT, with a number; not {text!r}."
                 ) from None
-            use[_find(action, actions, "--use", "action")] = used
+            use[_find(named, actions, "--use", "action")] = used
         budget = None if self.budget is None else bd.Budget(use, self.budget, self.per_decision)
         return {"forbid": forbid or None, "budget": budget}
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, is_dataclass
 from functools import partial, wraps
 from operator import call
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from typer import Argument, Option
@@ -82,7 +82,9 @@ class Source:
     def read(self) -> bd.Log:
         """numba takes a third of a second to load its first kernel, and does so meanwhile."""
         load = partial(sums, np.zeros(1, np.int64), np.zeros(0))
-        return cast(bd.Log, run_all(call, [self._read, load])[0])
+        tasks: list[Callable[[], Any]] = [self._read, load]
+        log: bd.Log = run_all(call, tasks)[0]
+        return log
 
     def _read(self) -> bd.Log:
         columns = {name: value for name, value in asdict(self).items() if value is not None}

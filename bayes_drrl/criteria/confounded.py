@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_drrl.criteria.intervals import Box
+from bayes_drrl.criteria.reward_tails import with_widest_tails
 from bayes_drrl.logs.log import NO_ACTION
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.problem.layout import Layout, PerRow
@@ -21,8 +22,8 @@ class Confounded(Box):
     between (b + (1 − b)/odds)·p̄ and (b + (1 − b)·odds)·p̄. The cause is drawn afresh at each step;
     one that lasts through an episode can do more harm. A row of current practice does not move.
 
-    Noisy rewards are seen through the three points that a posterior keeps of them. For Gaussian
-    ones, that shows only 60% to 80% of the harm that the cause could do through the reward.
+    A fitted posterior keeps only the moments of noisy rewards, so the bound allows them any law
+    with their mean and variance. For Gaussian ones that overstates the harm by a quarter or more.
 
     Args:
         odds: The most, at least 1, by which the cause multiplies or divides the odds of an action.
@@ -40,16 +41,16 @@ class Confounded(Box):
         checks.number("odds", self.odds, low=1)
 
     def parameters(self, model: Posterior) -> tuple[Layout, list[Floats], list[Floats]]:
-        layout = model.layout
-        if layout.mixing is not None:
+        if model.layout.mixing is not None:
             raise InputError(
                 "Confounded needs a row for each state and action, and latent factors have none. "
                 "Fit without features."
             )
+        layout, mean = with_widest_tails(model)
         is_practice = layout.choices.action == NO_ACTION
         factors = (self._factor(layout, odds) for odds in (1 / self.odds, self.odds))
         lower, upper = (layout.rows.spread(np.where(is_practice, 1.0, each)) for each in factors)
-        return layout, [lower * model.mean, np.minimum(upper * model.mean, 1)], []
+        return layout, [lower * mean, np.minimum(upper * mean, 1)], []
 
     def _factor(self, layout: Layout, odds: float) -> Floats:
         """b + (1 − b)·odds, for each row."""

@@ -13,8 +13,9 @@ from bayes_drrl.learning.small_trees import best_tree, every_tree, is_small
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.learning.tree_search import TreeSearch
 from bayes_drrl.linear.ridge import RidgeStage
-from bayes_drrl.logs.columns import Column, columns_of, find_rows, values_of
+from bayes_drrl.logs.columns import Column, cells_of, columns_of, find_rows, values_of
 from bayes_drrl.logs.log import NO_ACTION
+from bayes_drrl.planning.limits import barred
 from bayes_drrl.planning.loops import made_finite
 from bayes_drrl.planning.solution import Solution, chances_of
 from bayes_drrl.planning.solve import Planner, Problem
@@ -93,6 +94,7 @@ class Rules(Planner):
         tree, best, visits = max(valued, key=lambda each: each[1].objective)
         parts = {each.name: getattr(best, each.name) for each in fields(best)}
         parts |= {"chances": menu.advice(tree.decide(values)), "criterion": f"Rules({self.depth})"}
+        parts["ban"] = problem.limits.ban(free.actions)
         shares = visits.sum(axis=0) / visits.sum()
         loss = max(free.objective - best.objective, 0.0)
         return RuleSolution(
@@ -135,7 +137,12 @@ class RuleSolution(Solution):
     def _decide(self, states: Iterable[Hashable] | Array) -> Ints:
         """(step, case). A state of the model keeps its exception to the rule, if it has one."""
         values, own = values_of(self.columns, states), values_of(self.columns, self.states)
-        action = np.tile(self.tree.decide(values), (self.steps, 1))
+        action = self.tree.decide(values)
+        if self.ban:
+            cells = cells_of(states, [column.name for column in self.columns])
+            is_barred = barred(self.ban, cells, self.actions)[np.arange(len(action)), action]
+            action = np.where(is_barred, NO_ACTION, action)
+        action = np.tile(action, (self.steps, 1))
         if len(odd := np.flatnonzero((self.advised != self.tree.decide(own)).any(axis=0))):
             found = find_rows([each[odd] for each in own], values)
             action[:, found >= 0] = self.advised[:, odd[found[found >= 0]]]

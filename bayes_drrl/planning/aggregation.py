@@ -30,12 +30,11 @@ NO_GROUPS = Coarse(_NODES, np.zeros(1, np.int64), _NODES, np.empty(0), Band(np.e
 
 def coarsened(start: Ints, column: Ints, weight: Floats, members: int) -> Coarse:
     """With groups of up to so many `members`; or with none, if their chain has no narrow band."""
-    group, *rows = _grouped(start, column, weight, members)
-    between = group[rows[1]]
-    below, above = bandwidths(rows[0], between, len(group))
-    if (len(rows[0]) - 1) * (below + 1) * (above + 1) > 100 * len(column):
+    group, first, target, mean = _grouped(start, column, weight, members)
+    below, above = bandwidths(first, between := group[target], len(group))
+    if (len(first) - 1) * (below + 1) * (above + 1) > 100 * len(column):
         return NO_GROUPS
-    return Coarse(group, *rows, factorise(rows[0], between, rows[2], below, above))
+    return Coarse(group, first, target, mean, factorise(first, between, mean, below, above))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,12 @@ from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.layout import Layout, Menu
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Flags, Floats, Ints, joint_key, number_keys
+from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, joint_key, number_keys
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.tables import labels
 
 OfPair: TypeAlias = Callable[[Hashable, Hashable], float]
-Forbid: TypeAlias = Mapping[Hashable, Hashable | Iterable[Hashable]] | OfPair
+Forbid: TypeAlias = Mapping[Hashable, Hashable | Iterable[Hashable]] | OfPair | list[Hashable]
 
 
 class BudgetError(InputError):
@@ -61,6 +61,28 @@ class Budget:
         return used
 
 
+@dataclass(frozen=True)
+class Anywhere:
+    """Forbids these `actions` in every state."""
+
+    actions: tuple[Hashable, ...]
+
+    def __call__(self, state: Hashable, action: Hashable) -> bool:
+        return action in self.actions
+
+
+def barred(ban: OfPair, cells: list[Array], actions: pd.Index) -> Flags:
+    """(case, action), given the cells of each column of the state."""
+    columns = [each.tolist() for each in cells]
+    states, named = (
+        columns[0] if len(columns) == 1 else zip(*columns, strict=True),
+        actions.tolist(),
+    )
+    return np.array([[bool(ban(state, each)) for each in named] for state in states], bool).reshape(
+        -1, len(named)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Limits:
     """The arguments `forbid` and `budget`.
@@ -77,11 +99,22 @@ class Limits:
     def __post_init__(self) -> None:
         if not isinstance(self.budget, Budget | None):
             raise InputError(f"budget must be a Budget(use, limit), not {self.budget!r}.")
-        if not (callable(self.forbid) or isinstance(self.forbid, Mapping | pd.Series | None)):
-            raise InputError("forbid must map states to actions, or be a function of both.")
+        if not (
+            callable(self.forbid) or isinstance(self.forbid, Mapping | pd.Series | list | None)
+        ):
+            raise InputError(
+                "forbid must list actions, map states to them, or be a function of both."
+            )
 
     def __bool__(self) -> bool:
         return not (self.forbid is None and self.budget is None)
+
+    def ban(self, actions: pd.Index) -> OfPair | None:
+        """What is forbidden, where that also speaks of states that the model lacks."""
+        if isinstance(self.forbid, list):
+            codes = labels.require(actions, self.forbid, "action", "forbid")
+            return Anywhere(tuple(actions[codes].tolist()))
+        return self.forbid if callable(self.forbid) else None
 
     def forbidden(self, layout: Layout) -> Flags:
         """For each choice. That of going on with practice is forbidden if practice may be."""
@@ -89,13 +122,13 @@ class Limits:
         state, action = layout.choice_state, layout.choices.action
         if self.forbid is None:
             return np.zeros(len(state), bool)
-        if callable(self.forbid):
-            banned = _of_pairs(self.forbid, states, actions, state, action) != 0
+        if ban := self.ban(actions):
+            banned = _of_pairs(ban, states, actions, state, action) != 0
         else:
             pairs: list[tuple[Any, Any]] = [
                 (name, each)
-                for name, listed in self.forbid.items()
-                for each in (listed if pd.api.types.is_list_like(listed) else [listed])  # type: ignore[union-attr]
+                for name, listed in cast(Mapping[Any, Any], self.forbid).items()
+                for each in (listed if pd.api.types.is_list_like(listed) else [listed])
             ]
             where = labels.require(states, [pair[0] for pair in pairs], "state", "forbid")
             what = labels.require(actions, [pair[1] for pair in pairs], "action", "forbid")
@@ -106,10 +139,15 @@ class Limits:
     def permitted(self, model: Model) -> tuple[Model, Selection | None]:
         """The choices that are left, and a model in which they are open."""
         layout = model.layout
-        if self and layout.mixing is not None:
+        if layout.mixing is not None and self.budget:
             raise InputError(
-                "forbid= and budget= need a row for each state and action, and features have none. "
-                "Group the measurements into labelled states, and leave features out."
+                "budget= needs a row for each state and action, and features have none. Group the "
+                "measurements into labelled states, and leave features out."
+            )
+        if layout.mixing is not None and not self.ban(layout.actions):
+            raise InputError(
+                "With features the policy also acts in states that were never logged. Give forbid "
+                "as a function of a state and an action, or as a list of actions."
             )
         if not (banned := self.forbidden(layout)).any():
             return model, None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_drrl.logs.columns import cells_of
 from bayes_drrl.logs.log import NO_ACTION, as_points, label_columns
+from bayes_drrl.planning.limits import OfPair, barred
 from bayes_drrl.planning.loops import made_finite
 from bayes_drrl.planning.nature import Answer, Nature
 from bayes_drrl.posteriors.mdp import MDP
@@ -42,6 +43,7 @@ class Solution(Policy):
         error_bound: No entry of `value` is further than this from the exact one.
         sweeps: How many times the solver applied the Bellman operator; 0 if that is not known.
         is_held: Whether the policy was given. Features then say nothing of it in other states.
+        ban: What is forbidden, for a policy that also acts in other states than the model's.
     """
 
     model: Model
@@ -53,6 +55,7 @@ class Solution(Policy):
     sweeps: int
     nature: Nature | None
     is_held: bool = field(default=False, kw_only=True)
+    ban: OfPair | None = field(default=None, kw_only=True)
 
     @property
     def discount(self) -> float:
@@ -246,6 +249,10 @@ class Solution(Policy):
 
     def _best(self, states: Iterable[Hashable] | Array, step: int) -> Ints:
         q = self.q_values(states, step)
+        if self.ban:
+            q[barred(self.ban, cells_of(self._points(states), self.states.names), self.actions)] = (
+                np.nan
+            )
         best = np.nan_to_num(q, nan=-np.inf).argmax(axis=1)
         return np.where(np.isnan(q).all(axis=1), NO_ACTION, best)
 

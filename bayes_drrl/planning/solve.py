@@ -122,6 +122,7 @@ class Problem:
             result.sweeps,
             Nature(by_step, relative, self._choosing),
             is_held=self.held is not None,
+            ban=model.layout.extend and self.limits.ban(model.actions),
         )
         return solution, result.selection
 
@@ -196,8 +197,8 @@ def solve(
             episodes' first states, else uniform.
         policy: Anything that `evaluate` takes. It is then held, so that the objective is its own
             value under the criterion, and `worst_case_model` is the model that it must fear.
-        forbid: What must never be chosen: {state: [actions]}, or a function of a state and an
-            action that is true for those.
+        forbid: What must never be chosen: a list of actions; {state: [actions]}; or a function of
+            a state and an action that is true for those.
         budget: A limit on what the policy uses, in the mean model. The policy may be randomised.
         tol: The relative error allowed in each state, beside the values and rewards that lie ahead
             of it under the policy. A huge penalty that the policy avoids does not loosen it.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bayes_drrl.planning.limits import OfPair
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.encoder import Features, Payoffs
@@ -49,6 +50,7 @@ def load(
     *,
     features: Features | None = None,
     payoffs: Payoffs | None = None,
+    forbid: OfPair | None = None,
 ) -> Model | Solution:
     """Read what `save` wrote.
 
@@ -56,6 +58,7 @@ def load(
         features: Your own feature function, as given to `fit`; the built-in maps are in the file.
             Without it, the result works on the logged states only.
         payoffs: Likewise, the payoffs that were functions.
+        forbid: Likewise, the function that a policy over features or a rule was planned under.
     """
     record = interruptibly(lambda: _read_record(path))
     with _reading(path):
@@ -64,7 +67,7 @@ def load(
     with _reading(path):
         model = read_model(record, layout)
         is_solution = record.attribute("content", str) == "solution"
-        thing = read_solution(record, model) if is_solution else model
+        thing = read_solution(record, model, forbid) if is_solution else model
         if "checksum" in record.data.attrs:  # Last, since the other checks name the faulty part.
             require(record.attribute("checksum", int) == _checksum(record), "it fails its checksum")
     return thing

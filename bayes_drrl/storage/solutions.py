@@ -1,22 +1,27 @@
 """What a solution adds to its model."""
 
 import json
+from collections.abc import Hashable
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_drrl.evaluation.percentile import PercentileSolution
 from bayes_drrl.learning.rules import RuleSolution
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.logs.log import NO_ACTION
+from bayes_drrl.planning.limits import Anywhere, OfPair
 from bayes_drrl.planning.solution import Solution, chances_of
 from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.selection import Selection
-from bayes_drrl.problem.timing import Timing
+from bayes_drrl.problem.timing import Start, Timing
 from bayes_drrl.storage.labels import as_json, read_columns, readable, write_columns
 from bayes_drrl.storage.record import Record, require
+from bayes_drrl.support.errors import InputError
+from bayes_drrl.tables import labels
+
+_BY_FUNCTION = "by a function"
 
 
 def write_solution(record: Record, solution: Solution) -> None:
@@ -33,6 +38,12 @@ def write_solution(record: Record, solution: Solution) -> None:
         sweeps=solution.sweeps,
         held=1 if solution.is_held else None,
     )
+    if isinstance(solution.ban, Anywhere):
+        record.note(
+            forbidden=json.dumps(labels.find(layout.actions, solution.ban.actions).tolist())
+        )
+    elif solution.ban:
+        record.note(forbidden=_BY_FUNCTION)
     if isinstance(solution, PercentileSolution):
         record.note(confidence=solution.confidence, upper_bound=solution.upper_bound)
     if isinstance(solution, RuleSolution):
@@ -58,11 +69,11 @@ def write_solution(record: Record, solution: Solution) -> None:
         record.data.coords["step"] = np.arange(steps)
 
 
-def read_solution(record: Record, model: Model) -> Solution:
+def read_solution(record: Record, model: Model, forbid: OfPair | None) -> Solution:
     """The solution that a file describes."""
     horizon = record.attribute("horizon", int) if "horizon" in record.data.attrs else None
     require(horizon is None or horizon == record.size("step"), "its steps are not its horizon")
-    start = pd.Series(record["initial"], model.states)
+    start = Start(model.states, record["initial"])
     parts: dict[str, Any] = {
         "states": model.states,
         "actions": model.actions,
@@ -78,6 +89,7 @@ def read_solution(record: Record, model: Model) -> Solution:
         "sweeps": int(record.data.attrs.get("sweeps", 0)),
         "nature": None,
         "is_held": "held" in record.data.attrs,
+        "ban": _read_ban(record, model, forbid),
     }
     if "upper_bound" in record.data.attrs:
         solution: Solution = PercentileSolution(
@@ -96,6 +108,21 @@ def read_solution(record: Record, model: Model) -> Solution:
         solution = Solution(**parts)
     solution.known_rows.update(enumerate(np.atleast_2d(record["row_value"])))
     return solution
+
+
+def _read_ban(record: Record, model: Model, forbid: OfPair | None) -> OfPair | None:
+    if "forbidden" not in record.data.attrs:
+        return None
+    if (text := record.attribute("forbidden", str)) == _BY_FUNCTION:
+        return forbid or _unknown_ban
+    return Anywhere(tuple(model.actions[json.loads(text)].tolist()))
+
+
+def _unknown_ban(state: Hashable, action: Hashable) -> bool:
+    raise InputError(
+        "A function said what this policy must never do, and a file holds no code. To advise on "
+        "new cases, give it again: load(…, forbid=…)."
+    )
 
 
 def _read_chances(record: Record, model: Model) -> Selection:

@@ -114,3 +114,19 @@ def test_the_propensity_is_that_of_the_step_and_practice_does_not_move():
     assert own[1, 0] == pytest.approx(0.75 * mean[1, 0], rel=1e-2)
     assert shared[0, 1] == pytest.approx(0.5)
     assert 0.45 < shared[0, 0] == shared[1, 0] < 0.6
+
+
+@pytest.mark.parametrize("odds", [1.2, 2, 5])
+@pytest.mark.parametrize("law", ["normal", "exponential", "lognormal", "uniform"])
+def test_the_bound_covers_the_tails_of_noisy_rewards(odds, law):
+    reward = -getattr(np.random.default_rng(0), law)(size=4000)
+    frame = {"state": 0, "action": 0, "next_state": 0, "reward": reward}
+    posterior = bd.fit(bd.read_log(pd.DataFrame(frame)), bd.Cautious(0))
+    # The worst cause gives the weight `odds` to the lowest rewards, and its inverse to the rest.
+    is_low = (np.arange(4000) + 0.5) / 4000 < 1 / (1 + odds)
+    harm = reward.mean() - np.average(np.sort(reward), weights=np.where(is_low, odds, 1 / odds))
+
+    bound = bd.solve(posterior, bd.Confounded(odds, propensity=0), horizon=1).objective
+
+    assert harm < reward.mean() - bound
+    assert reward.mean() - bound == pytest.approx(reward.std() * (odds - 1) / odds**0.5, rel=0.01)

@@ -129,3 +129,46 @@ def test_a_list_of_allowed_actions_is_not_taken_for_a_ban():
     log = log_of(("a", "cut", 1.0, "a", 5))
     with pytest.warns(UserWarning, match="'cut' stays open.*forbid="):
         bd.fit(log, allowed={"a": ["wait"]})
+
+
+def wearing(rows=3000):
+    """Repairing is best above a wear of about a third; replacing costs more."""
+    random = np.random.default_rng(0)
+    wear, action = random.random(rows), random.choice(["repair", "replace", "run"], rows)
+    after = np.minimum(wear * (action == "run") + random.exponential(0.1, rows), 1)
+    reward = np.select([action == "repair", action == "replace"], [-0.5, -0.7], 1 - 2 * wear)
+    return bd.read_log(
+        pd.DataFrame({"state": wear, "action": action, "reward": reward, "next_state": after})
+    )
+
+
+def too_worn(wear, action):
+    return action == "repair" and wear > 0.8
+
+
+def test_a_ban_holds_for_measurements_that_were_never_logged(tmp_path):
+    promise, cases = bd.validate(wearing(), discount=0.9, forbid=too_worn), [0.1, 0.6, 0.9]
+    assert promise.shows_gain
+    assert promise.solution.act(cases).tolist() == ["run", "repair", "replace"]
+
+    bd.save(promise.solution, path := tmp_path / "policy.nc")
+    assert bd.load(path, forbid=too_worn).act(cases).tolist() == ["run", "repair", "replace"]
+    with pytest.raises(bd.InputError, match=r"load\(…, forbid=…\)"):
+        bd.load(path).act(cases)
+
+
+def test_a_list_of_actions_is_forbidden_anywhere_and_is_saved(tmp_path):
+    solution = bd.validate(wearing(), discount=0.9, forbid=["repair"]).solution
+    bd.save(solution, path := tmp_path / "policy.nc")
+    assert bd.load(path).act([0.1, 0.7, 0.9]).tolist() == ["run", "replace", "replace"]
+
+
+def test_a_rule_names_no_forbidden_action_for_a_new_case():
+    lines = [
+        (age, action, float(action == "cut"), age, 50)
+        for age in (1, 2)
+        for action in ("cut", "wait")
+    ]
+    limit = {"forbid": lambda age, action: action == "cut" and age > 5}
+    solution = bd.solve(bd.fit(log_of(*lines)), bd.Rules(1), discount=0.5, **limit)
+    assert solution.act([1, 3, 9]).tolist() == ["cut", "cut", None]

@@ -119,7 +119,9 @@ def test_the_spread_is_that_of_the_logged_rewards():
     promise = bd.validate(bd.read_log(pd.DataFrame(frame)), policy=[1], horizon=2)
     total = stats.norm(1, 2**0.5)
     expected = [1, *total.ppf([0.05, 0.5, 0.95]), total.cdf(0)]
-    assert bd.spread(promise).loc["policy"].tolist() == pytest.approx(expected, abs=0.08)
+    assert bd.spread(promise, episodes=100_000).loc["policy"].tolist() == pytest.approx(
+        expected, abs=0.08
+    )
 
 
 def test_the_spread_keeps_what_lasts_through_an_episode():
