@@ -16,7 +16,7 @@ from bayes_drrl.posteriors.posterior import Posterior, blocks, require_posterior
 from bayes_drrl.posteriors.sampled import SampledPosterior
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.problem.stated import Rule
-from bayes_drrl.problem.timing import Initial, Timing
+from bayes_drrl.problem.timing import Initial, Timing, is_endless
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints
 from bayes_drrl.support.errors import EndlessError
@@ -119,7 +119,7 @@ def _score(
 def _check_totals(samples: Floats, source: SampledPosterior) -> None:
     """Stored draws differ in support, so some may never end though their mean does."""
     paid = max(np.abs(source.layout.rows.reward).max(), np.abs(source.mean_reward).max())
-    if (endless := (np.abs(samples) > 1e9 * paid).any(axis=0)).any():
+    if (endless := is_endless(samples, paid).any(axis=0)).any():
         raise EndlessError(
             f"In draw {np.argmax(endless)} the episode never ends and its rewards never stop, so "
             f"they have no total. Use a discount below 1, or a horizon."

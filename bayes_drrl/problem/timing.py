@@ -24,6 +24,11 @@ ALMOST_ONE = 1 - 2.0**-40
 and it makes a policy prefer collecting a reward now to waiting for it for ever."""
 
 
+def is_endless(total: Floats | float, rewards: ArrayLike) -> Any:
+    """Whether it comes of a loop with no way out, which `ALMOST_ONE` values at 10¹² rewards."""
+    return ~(np.abs(total) <= 1e9 * np.abs(rewards).max())
+
+
 class Start(NamedTuple):
     """The weight of each of some states at the start."""
 

@@ -152,13 +152,13 @@ class Sensitivity:
             return []
         if not isfinite(self.shift):
             return ["No shift among the logged outcomes of each action would remove the gain."]
-        bound = f", and the promised gain at {self.bound_shift:.2g}" * self._promise.shows_gain
+        bound = f", and the promised gain at {_radius(self.bound_shift)}" * self._promise.shows_gain
         # A fair coin that moves by d has a divergence of about 2d².
         coin = percent(0.5 - (self.shift / 2) ** 0.5, 1)
         like = f" The first is like a chance of 50% becoming {coin}." * (self.shift < 0.1)
         return [
             f"If the system shifts in the worst way, the estimated gain is gone at a KL radius of "
-            f"{self.shift:.2g}{bound}.{like if bound else like.replace('The first', 'That')}"
+            f"{_radius(self.shift)}{bound}.{like if bound else like.replace('The first', 'That')}"
         ]
 
     def __repr__(self) -> str:
@@ -166,6 +166,10 @@ class Sensitivity:
 
     def _repr_html_(self) -> str:
         return card("Sensitivity of the gain", [*self.hidden_cause, *self.world_shift])
+
+
+def _radius(radius: float) -> str:
+    return np.format_float_positional(radius, 2, fractional=False, trim="-")
 
 
 def _factor(odds: float) -> str:

@@ -41,6 +41,7 @@ tr, .lead, .warning { break-inside: avoid }
   details:not([open], .printed) { display: none }
   .printed::details-content { content-visibility: visible }
   summary { list-style: none; color: inherit }
+  h2 + p { break-after: avoid } td, th { padding-block: 0.15rem } p { margin-block: 0.5rem }
 }
 """
 # The page runs nothing and fetches nothing, and tells the browser to hold it to that.

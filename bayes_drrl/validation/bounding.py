@@ -8,6 +8,7 @@ import numpy as np
 from bayes_drrl.learning.learner import Learner
 from bayes_drrl.logs.log import END
 from bayes_drrl.problem.selection import Selection
+from bayes_drrl.problem.timing import is_endless
 from bayes_drrl.support.checks import show
 from bayes_drrl.validation.by_model import ByModel
 from bayes_drrl.validation.diagnosis import Diagnosis
@@ -39,14 +40,13 @@ def bounded(
     if promise.limits.forbid and (obstacle := _obstacle(ByModel(route.model), {"policy": policy})):
         return replace(promise, withheld=obstacle)
 
+    seen, rival = route.estimate(policy), route.estimate(baseline)
     tail, luck = (1 - promise.confidence) / 2, Luck()
     if learner.chooses:
-        luck = CrossValidation(learner, log, route, seed).luck(policy, executor)
-    seen, rival = route.estimate(policy), route.estimate(baseline)
+        luck = CrossValidation(learner, log, route, seed).luck(policy, practice, executor)
     estimate, lower = seen - luck.mean, luck.lowered(seen, route.bound(policy, None, tail, 1), tail)
     gain = estimate - rival
-    # Without a discount, a loop with no way out is worth some 10¹² rewards.
-    if not abs(lower) + abs(gain) <= 1e9 * np.abs(sample.reward_range or sample.log.reward).max():
+    if is_endless(abs(lower) + abs(gain), sample.rewards):
         return replace(promise, logged=np.nan, withheld=_ENDLESS)
     upper = route.bound(policy, None, tail, -1)
     gain_lower = luck.lowered(seen - rival, route.bound(policy, baseline, tail, 1), tail)
@@ -98,7 +98,7 @@ def _obstacle(route: ByModel, given: dict[str, Selection]) -> str:
 def _least_return(route: Route, sign: int = 1) -> float:
     """The return, times `sign`, were every reward the least that was logged or stated."""
     sample = route.model.sample
-    low = (sign * np.array(sample.reward_range or sample.log.reward)).min()
+    low = (sign * sample.rewards).min()
     if (low >= 0 and (sample.log.next_state == END).any()) or low == 0:
         return float(low)
     return float(low * sample.timing.duration())

@@ -10,6 +10,7 @@ from bayes_drrl.learning.learner import Learner
 from bayes_drrl.logs.log import Log
 from bayes_drrl.posteriors.posterior import generator
 from bayes_drrl.problem.selection import Selection
+from bayes_drrl.problem.timing import is_endless
 from bayes_drrl.support.arrays import Floats
 from bayes_drrl.support.errors import EndlessError
 from bayes_drrl.support.executors import spread
@@ -60,7 +61,7 @@ class CrossValidation:
     route: Route
     seed: int
 
-    def luck(self, policy: Selection, executor: Executor | None) -> Luck:
+    def luck(self, policy: Selection, practice: Selection, executor: Executor | None) -> Luck:
         """How far the whole log's estimate is too high for the learner's policy, on average."""
         route, work = self.route, len(self.log) * (1 + self.route.model.steps / 50)
         deals = int(np.clip(_WORK // work, 1, _MOST_DEALS)) if self.learner.is_quick else 1
@@ -70,17 +71,17 @@ class CrossValidation:
         else:  # On a small log threads would fight for Python, and on a large one for memory.
             trials = [self._trial(half) for half in halves]
         # A half that lacks the only way out of a loop says nothing of the whole.
-        endless = 1e9 * np.abs(route.model.sample.log.reward).max()
-        if not (usable := [each for each in trials if abs(each.estimate) <= endless]):
+        rewards = route.model.sample.rewards
+        if not (usable := [each for each in trials if not is_endless(each.estimate, rewards)]):
             return Luck(np.inf)
         mean = _Trial(*np.mean(usable, axis=0))
         optimism = max(mean.optimism, 0.0)
         luck = optimism * _FASTEST + route.unchecked_luck(policy)
         # On thin rows luck may even grow with the data. But twice the data at most doubles a gain.
-        practice = route.estimate(route.model.sample.chances(None))
+        usual = route.estimate(practice)
         inherited = optimism * mean.inherited / mean.shown if mean.shown else 0.0
-        held_out = max(mean.estimate - inherited - practice, 0.0)
-        luck = max(luck, route.estimate(policy) - practice - 2 * held_out)
+        held_out = max(mean.estimate - inherited - usual, 0.0)
+        luck = max(luck, route.estimate(policy) - usual - 2 * held_out)
         return Luck(luck, optimism * (1 - _FASTEST) / np.sqrt(12))
 
     def _dealt(self, deal: int) -> Floats:

@@ -71,6 +71,11 @@ class Sample:
             practice=np.append(self.practice, practice),
         )
 
+    @property
+    def rewards(self) -> Floats:
+        """The ends of the stated range, or else all that were logged."""
+        return np.asarray(self.reward_range or self.log.reward)
+
     @cached_property
     def logged_lines(self) -> Log:
         """The log without the derived lines."""
