@@ -15,18 +15,24 @@ import bayes_drrl as bd
 
 DRAWS, RADIUS = 1000, 0.3
 
-# CRAAM2 (C++, two threads, best settings) cannot be installed from a package index. Its time on
+# The C++ peers (two threads, best settings) cannot be installed from a package index. Their time on
 # each problem is stored as a multiple of one NumPy sweep, which is timed again here.
-CRAAM2 = [
+STORED = [
     ("VaR", mixing, (500, 5, 20), 0.95, 33.2),
     ("VaR", corridor, (1000, 5, 10), 0.99, 63.7),
-    ("CVaR", mixing, (500, 5, 20), 0.95, 30.3),
-    ("L1", mixing, (2000, 10, 30), 0.95, 5.44),
-    ("L1", mixing, (20000, 5, 10), 0.95, 8.9),
-    ("L1", corridor, (5000, 5, 10), 0.99, 25.8),
-    ("Weighted L1", mixing, (2000, 10, 30), 0.95, 22),
-    ("Weighted L1", corridor, (5000, 5, 10), 0.99, 43.4),
+    ("CVaR", mixing, (500, 5, 20), 0.95, 21),
+    ("Soft-robust", mixing, (500, 5, 20), 0.95, 23.5),
+    ("L1", mixing, (2000, 10, 30), 0.95, 4.7),
+    ("L1", mixing, (20000, 5, 10), 0.95, 6.8),
+    ("L1", corridor, (5000, 5, 10), 0.99, 32),
+    ("Weighted L1", mixing, (2000, 10, 30), 0.95, 20),
+    ("Weighted L1", corridor, (5000, 5, 10), 0.99, 50),
+    ("L1, s-rectangular", mixing, (500, 10, 30), 0.95, 12),
+    ("L1, s-rectangular", corridor, (2000, 5, 10), 0.99, 111),
+    ("Weighted L1, s-rectangular", mixing, (500, 10, 30), 0.95, 34),
+    ("KL, s-rectangular", mixing, (500, 10, 30), 0.95, 20_400),
 ]
+TAILS = {"VaR": bd.VaR(alpha=0.05), "CVaR": bd.CVaR(), "Soft-robust": bd.SoftRobust(0.05, 0.5)}
 
 
 def l1_rows(mean: np.ndarray, outcome: np.ndarray) -> np.ndarray:
@@ -65,24 +71,22 @@ def agree(own: bd.Solution, theirs: np.ndarray) -> None:
 
 def robust(kind: str, family: Callable, shape: tuple, discount: float, sweeps: float) -> None:
     arrays = family(*shape)
-    if "VaR" in kind:
+    if kind in TAILS:
         model = arrays.dirichlet().sample(DRAWS)
         by_row = model.probability.reshape(*shape, DRAWS).swapaxes(2, 3)
         rows = partial(var_rows, np.ascontiguousarray(by_row, np.float64))
-        criterion = bd.VaR(alpha=0.05) if kind == "VaR" else bd.CVaR(alpha=0.05)
+        criterion = TAILS[kind]
     else:
-        weights = None if kind == "L1" else 0.5 + np.random.default_rng(2).random(shape)
-        model, rows, criterion = (
-            arrays.mdp(),
-            partial(l1_rows, arrays.mean),
-            bd.L1Ball(RADIUS, weights),
-        )
+        model, rows = arrays.mdp(), partial(l1_rows, arrays.mean)
+        options = {"per_state": "s-rectangular" in kind}
+        if "Weighted" in kind:
+            options["weights"] = 0.5 + np.random.default_rng(2).random(shape)
+        criterion = (bd.KLBall if "KL" in kind else bd.L1Ball)(RADIUS, **options)
     solve = partial(bd.solve, model, criterion, discount=discount)
     solution, one_sweep = solve(), partial(sweep, rows, arrays, discount)
     problem, own = f"{kind}, {family.__name__} {shape}", fastest(solve)
-    report(
-        problem, own, "CRAAM2, estimated", sweeps * fastest(partial(one_sweep, solution.values[0]))
-    )
+    peer = f"{'fast-robust-mdps' if 'KL' in kind else 'CRAAM2'}, estimated"
+    report(problem, own, peer, sweeps * fastest(partial(one_sweep, solution.values[0])))
     if kind in ("VaR", "L1") and family is mixing:
         plain = partial(numpy_solve, one_sweep, shape[0], discount)
         agree(solution, plain())
@@ -139,7 +143,7 @@ def kl_backup() -> None:
 
 def main(words: list[str]) -> None:
     header("Problem (states, actions, successors)", "bayes_drrl", "Peer", "Its time", "Speed-up")
-    for case in CRAAM2:
+    for case in STORED:
         robust(*case)
     nominal(mixing, (20000, 5, 10), 0.95)
     nominal(corridor, (5000, 5, 10), 0.99)

@@ -12,6 +12,7 @@ import instances
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from catalogue import command_line
 from measure import apart, fastest, header, line, megabytes, seconds
 
 import bayes_drrl as bd
@@ -36,6 +37,36 @@ def read_and_solve(reader: str, path: Path) -> tuple[float, float]:
 def million_states() -> tuple[float, float]:
     solve = partial(bd.solve, instances.mixing(10**6).mdp(), bd.L1Ball(0.3), discount=0.95)
     return fastest(solve), megabytes()
+
+
+def validating(states: int, rows: int, *criterion: object) -> tuple[float, float]:
+    log = bd.read_log(instances.transitions(states, rows))
+    return fastest(partial(bd.validate, log, *criterion, discount=0.95), fewest=2), megabytes()
+
+
+def validation(folder: Path) -> None:
+    """In the library, and as the whole command."""
+    header("Log", "`validate`", "Peak MB", "With `Mean()`", "Command, CSV", "Command, Parquet")
+    for states, rows in ((30, 5_000), (1_000, 100_000), (20_000, 2_000_000)):
+        (taken, peak), (plain, _) = (
+            apart(validating, states, rows, *each, start="spawn") for each in ([], [bd.Mean()])
+        )
+        frame, commands = instances.transitions(states, rows), []
+        for kind in ("csv", "parquet"):
+            getattr(frame, f"to_{kind}")(path := folder / f"log.{kind}", index=False)
+            commands.append(seconds(fastest(command_line("solve", path, "--discount", 0.95))))
+        job = f"{rows:,} rows, {states:,} states"
+        line(job, seconds(taken), f"{peak:,.0f}", seconds(plain), *commands)
+
+
+def budgets() -> None:
+    """As multiples of the plain solve, on 20,000 states."""
+    shares = (0.15, 0.05, 0.002)
+    header("Limit on one action's share of decisions", *(f"{share:.1%}" for share in shares))
+    for family, discount in ((instances.mixing, 0.95), (instances.corridor, 0.99)):
+        solve = partial(bd.solve, family(20_000).mdp(), bd.Mean(), discount=discount)
+        limited = (partial(solve, budget=bd.Budget({0: 1}, share, True)) for share in shares)
+        line(family.__name__, *(f"{fastest(each) / fastest(solve):.1f}" for each in limited))
 
 
 def kernels() -> None:
@@ -91,4 +122,6 @@ def main(words: list[str]) -> None:
         line("`bayes-drrl demo`, after that", seconds(fastest(demo, 5)), "")
         importing = partial(run, [sys.executable, "-c", "import bayes_drrl"])
         line("`import bayes_drrl`", seconds(fastest(importing, 3)), "")
+        validation(Path(folder))
+    budgets()
     kernels()

@@ -121,7 +121,8 @@ def lambda_policy_iteration(objective: Objective, history: History) -> Iterator[
         spreads.append(_spread(history.last))
         fall = spreads[-2] / spreads[-1]
         sight = max(sight * (1.2 * min(fall, 100) ** 0.5 if fall > 1 else 0.4), 4.0)
-        yield history.last.value + objective.jump(history.recent, history.accuracy, sight)
+        length = 1.0 if fall >= 2 else 0.75  # Full steps overshoot while progress is slow.
+        yield history.last.value + length * objective.jump(history.recent, history.accuracy, sight)
 
 
 def hoffman_karp(objective: Objective, history: History, patience: int) -> Iterator[Floats]:
