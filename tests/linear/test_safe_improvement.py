@@ -54,6 +54,12 @@ def test_spibb_is_the_best_policy_that_keeps_the_share_of_rare_pairs(ending, min
     assert found.objective == pytest.approx(best, abs=1e-5)
 
 
+@pytest.mark.parametrize(("min_count", "share"), [(10, 1), (11, 0.25)])
+def test_spibb_frees_a_pair_that_was_logged_exactly_min_count_times(min_count, share):
+    log = log_of((0, "usual", 0, None, 30), (0, "rare", 1, None, 10))
+    assert spibb(log, discount=1, min_count=min_count).objective == pytest.approx(share)
+
+
 @pytest.mark.parametrize("epsilon", [0, 0.1, 0.7, 1.5, 100])
 @pytest.mark.parametrize("ending", [0, 0.1])
 def test_soft_spibb_is_the_best_policy_within_its_budget(ending, epsilon):
@@ -79,7 +85,8 @@ def dense_duipi(dense, xi, prior, iterations):
     total = (counts + prior).sum(axis=2, keepdims=True)
     chance = (counts + prior) / total
     doubt = chance * (1 - chance) / (total + 1)
-    policy, (q, variance) = dense.behaviour.copy(), np.zeros((2, STATES, ACTIONS))
+    # The first step moves all the probability, so the policy at the start does not matter.
+    policy, (q, variance) = np.full((STATES, ACTIONS), 1 / ACTIONS), np.zeros((2, STATES, ACTIONS))
     for t in range(1, iterations + 1):
         worth = reward + DISCOUNT * np.append((policy * q).sum(axis=1), 0)[:width]
         carried = DISCOUNT**2 * np.append((policy**2 * variance).sum(axis=1), 0)[:width]
