@@ -109,7 +109,7 @@ class Symmetric(Prior):
             state, next_state = labels.find(states, log.states)[state], labels.find(states, named)
             next_state[[label is None for label in named]] = END
         elif isinstance(self.support, str) and self.support == "all":
-            targets = np.arange(min(log.next_state.min(), 0), len(states))
+            targets = np.arange(END if (log.next_state == END).any() else 0, len(states))
             checks.fits_in_memory(
                 f"A prior over {len(targets):,} next states for each of {len(state):,} rows",
                 150 * len(targets) * len(state),

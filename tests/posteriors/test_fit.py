@@ -154,3 +154,11 @@ def test_noisy_rewards_are_as_uncertain_as_their_bayesian_bootstrap():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_missing_next_state_is_no_part_of_the_support_of_all_states():
+    rows = {"episode": 0, "state": [0, 1, 0, 1], "action": ["go", "go", "go", "stay"], "reward": 1}
+    posterior = bd.fit(bd.read_log(pd.DataFrame(rows)), bd.Symmetric(0.5, "all"))
+    assert posterior.layout.rows.next_state.max() <= posterior.layout.unseen
+    assert row_of(posterior, 0, "go") == {(0, 1): 0.5, (1, 1): 2.5}
+    assert bd.solve(posterior, bd.Mean(), discount=0.9).objective == pytest.approx(10, rel=1e-4)
