@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayes_drrl.logs.log import END, Log, label_columns, require_log
 from bayes_drrl.posteriors.mdp import MDP
-from bayes_drrl.posteriors.posterior import Posterior, blocks, generator
+from bayes_drrl.posteriors.posterior import Posterior, blocks, generator, require_posterior
 from bayes_drrl.posteriors.to_arviz import as_dataset
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints, elements, owners, starts_of_runs
@@ -131,9 +131,8 @@ class _Cells(NamedTuple):
     @classmethod
     def of(cls, posterior: Posterior, log: Log) -> "_Cells":
         log = require_log(log).decisions()
-        layout, width = posterior.layout, posterior.layout.unseen + 1
-        if posterior.mean.min() < 0:
-            raise InputError("A ridge fit has signed weights, not chances to check a log against.")
+        layout = require_posterior(posterior).layout
+        width = layout.unseen + 1
         state = labels.find(layout.states, log.states)
         action = labels.find(layout.actions, log.actions)[log.action]
         choice = layout.find_choices(state[log.state], action)

@@ -52,3 +52,10 @@ def test_impossible_transitions():
         predictive_check(posterior, log_of((7, 0, 0, 1)))
     with pytest.raises(ValueError, match="whole counts"):
         predictive_check(posterior, log_of((0, 0, 0, 0.5)))
+
+
+@pytest.mark.parametrize("check", [predictive_check, log_score])
+def test_ridge_factors_have_no_chances_to_check(check):
+    log = log_of((0, 1, 0, 5), (1, 0, 1, 5))
+    with pytest.raises(bd.InputError, match="signed weights"):
+        check(bd.fit(log, bd.Ridge(), bd.features.one_hot(log)), log)
