@@ -14,7 +14,7 @@ from bayes_drrl.logs.episodes import stable_numbers
 from bayes_drrl.logs.roles import Roles
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Flags, Ints, starts_of_runs
-from bayes_drrl.tables.cells import plain
+from bayes_drrl.tables.cells import plain, stacked
 from bayes_drrl.tables.dates import read_times
 from bayes_drrl.tables.labels import MISSING, encode
 from bayes_drrl.tables.table import Table
@@ -148,7 +148,7 @@ def _slice(table: Table, start: int, stop: int | None = None) -> Table:
 
 
 def _stacked(like: Table, frames: list[pd.DataFrame]) -> Table:
-    frame = pd.concat(frames)
+    frame = stacked(frames)
     # Files may differ in a column's type.
     for position in np.flatnonzero(frame.dtypes == np.dtype(object)):
         frame.isetitem(position, plain(frame.iloc[:, position], trim=False).array)

@@ -137,3 +137,11 @@ def test_bad_calls(tmp_path):
         summarise_log(saved(tmp_path, "", "a.csv.xz"))
     with pytest.raises(ValueError, match="must be UTF-8"):
         summarise_log(saved(tmp_path, "state,action\né,a\n".encode("cp1252")))
+
+
+def test_long_whole_numbers_keep_their_digits_beside_a_file_of_floats(tmp_path):
+    long = [10**17 + 1, 10**17 + 2]
+    for episode, states in enumerate([long, [1.0, 2.0]]):
+        rows = pd.DataFrame({"episode": episode, "state": states, "action": "go", "reward": 1.0})
+        rows.to_parquet(tmp_path / f"{episode}.parquet")
+    assert summarise_log(tmp_path).states.tolist() == [1, 2, *long]
