@@ -35,12 +35,14 @@ def check_episodes(
                 f"{table.name} may run from the newest row to the oldest: rows lead to the state "
                 f"of the row above. Name the column that orders them (step=, or --step)."
             )
+    if "truncated" in column:
+        return
     is_last = np.ones(len(table), bool)
     is_last[before] = False
     is_last |= ended | cut_off
     for other in table.others():
         size = len(other) - (len(other) < len(table))  # A sample may stop within an episode.
-        if "truncated" not in column and key(other.name) not in _CUT_OFFS:
+        if key(other.name) not in _CUT_OFFS:
             _check_marks(table, column, other.iloc[:size], line, is_last[:size], ended[:size])
 
 
@@ -50,10 +52,8 @@ def _check_marks(
     """Values that only last rows have, or only episodes that stop early, may mark endings."""
     if is_last.all() or other[~is_last].iloc[:200].nunique(dropna=False) > 5:
         return
-    code, step = (
-        pd.factorize(other, use_na_sentinel=False)[0],
-        line.unsorted(line.step)[: len(other)],
-    )
+    code = pd.factorize(other, use_na_sentinel=False)[0]
+    step = line.unsorted(line.step)[: len(other)]
     marked = ~np.isin(code, code[~is_last])
     is_early = is_last & (step < step.max())
     if not marked.any() and code.max() == 1 and "terminated" not in column:

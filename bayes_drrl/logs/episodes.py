@@ -108,9 +108,8 @@ def timeline(table: Table, column: dict, stops: Flags, clock: Clock, own: Flags)
         names = names[listed]
     order = sorting_order(code)
     step = column["step"] if "step" in column else _unnamed_clock(table, code, order)
-    if step is None and (
-        split := set(table.partitions) - {c.name for r, c in column.items() if r in _WHOLE}
-    ):
+    whole = {column[role].name for role in _WHOLE if role in column}
+    if step is None and (split := set(table.sheet.partitions) - whole):
         raise InputError(
             f"{table.name} is partitioned by {min(split)!r}, which hides the order of an episode's "
             f"rows. Name the column that orders them (step=, or --step)."
@@ -196,7 +195,9 @@ def _unnamed_clock(table: Table, episode: Ints, order: Ints) -> pd.Series | None
     within = np.diff(episode[order]) == 0
     before, after = order[:-1][within], order[1:][within]
     rising: list[pd.Series] = []
-    falling, unordered, countdowns, counts_up = rising[:], rising[:], rising[:], False
+    falling: list[pd.Series] = []
+    unordered: list[pd.Series] = []
+    countdowns, counts_up = [], False
     for other in table.others():
         seen, is_date = after < len(other), is_dates(other)
         if not seen.any() or other.hasnans or not (is_date or _are_numbers(other)):

@@ -83,7 +83,8 @@ def log_of_table(
 
     is_step, folded = np.zeros((2, len(table)), bool)
     if line is not None and not acted.all():
-        table.refuse(~acted & np.isnan(reward) & ~is_absent(paid_column), paid_column, _NO_NUMBER)
+        is_garbled = ~acted & np.isnan(reward) & ~is_absent(paid_column)
+        table.refuse(is_garbled, paid_column, "It must be a finite number, or empty.")
         reward = np.where(acted, reward, np.nan_to_num(reward))
         ends = ambiguities.final_endings(table, column, acted, origin, reward, ended, cut_off)
         is_step, folded = _final_rows(line, ends, acted, origin, target, reward)
@@ -123,9 +124,6 @@ def log_of_table(
     )
     log = replace(log, **_places(table, column, line, rows), **_design(table, column, rows))
     return _with_spread(log, table, column.get("reward_sd"), roles, rows)
-
-
-_NO_NUMBER = "It must be a finite number, or empty."
 
 
 def _final_rows(

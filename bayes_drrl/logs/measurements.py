@@ -43,13 +43,12 @@ def thinned(log: Log, most: int, start: Floats | None = None) -> Log:
     used = np.unique(np.concatenate([log.state, log.next_state[log.next_state >= 0], *begun]))
     if len(used) == len(log.states):
         return log
+    reached = np.searchsorted(used, log.next_state)
     return replace(
         log,
         states=log.states[used],
         state=np.searchsorted(used, log.state),
-        next_state=np.where(
-            log.next_state < 0, log.next_state, np.searchsorted(used, log.next_state)
-        ),
+        next_state=np.where(log.next_state < 0, log.next_state, reached),
         starts=None if log.starts is None else log.starts[used],
     )
 

@@ -13,7 +13,6 @@ from bayes_drrl.logs.columns import as_matrix, logged_columns
 from bayes_drrl.logs.log import END, MISSING, NO_ACTION, Log
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import (
-    Flags,
     Floats,
     Ints,
     elements,
@@ -128,15 +127,12 @@ def for_features(log: Log) -> Log:
     next_state, can_give = log.next_state.copy(), log.next_state >= 0
     for action in np.unique(log.action[is_missing]):
         takers = np.flatnonzero(is_missing & (log.action == action))
-        donors = np.flatnonzero(_or_else(can_give & (log.action == action), can_give))
+        alike = can_give & (log.action == action)
+        donors = np.flatnonzero(alike if alike.any() else can_give)
         if len(donors):
             nearest = KDTree(place[donors]).query(place[takers], eps=0.5)[1]
         next_state[takers] = next_state[donors[nearest]] if len(donors) else END
     return replace(log, next_state=next_state)
-
-
-def _or_else(wanted: Flags, others: Flags) -> Flags:
-    return wanted if wanted.any() else others
 
 
 def propensity_weights(log: Log, row: Ints) -> Floats:

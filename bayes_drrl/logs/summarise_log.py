@@ -148,6 +148,6 @@ def _grouped(log: Log, groups: int, keep: tuple[str, ...]) -> Log:
         hashed = (pd.util.hash_array(unit) % _GROUPS).astype(np.int64)
         unit = np.where((unit >= 0) & (unit < _GROUPS), unit, hashed)
     total = summarise(replace(log, cluster=None if unit is None else unit % groups), keep)
-    return (
-        total if total.cluster is None else replace(total, cluster=total.cluster.astype(np.uint8))
-    )
+    if total.cluster is None:
+        return total
+    return replace(total, cluster=total.cluster.astype(np.uint8))

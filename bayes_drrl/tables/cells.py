@@ -139,9 +139,14 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def frame_of(table: pa.Table, rows: pd.Index) -> pd.DataFrame:
     """An Arrow table as a frame with these row numbers."""
-    columns = {position: column_of(cells).array for position, cells in enumerate(table.columns)}
-    frame = pd.DataFrame(columns, pd.RangeIndex(len(rows)), copy=False)
-    frame.index, frame.columns = rows, pd.Index(table.column_names, object)
+    columns = [column_of(cells).array for cells in table.columns]
+    return side_by_side(columns, rows, pd.Index(table.column_names, object))
+
+
+def side_by_side(columns: list[ExtensionArray], rows: pd.Index, names: pd.Index) -> pd.DataFrame:
+    """A frame of these columns, uncopied. Their names may repeat."""
+    frame = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(len(rows)), copy=False)
+    frame.index, frame.columns = rows, names
     return frame
 
 

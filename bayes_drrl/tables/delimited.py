@@ -97,8 +97,8 @@ def read_delimited(
             frame_of(chosen, numbers),
             dialect.header,
             lambda at: column_of(_unwrapped(head[at].combine_chunks())),
-            True,
-            dialect.separator,
+            typed_by_hand=True,
+            semicolons=dialect.separator == ";",
         )
 
     def parse(stream: IO[bytes], block: int) -> Iterator[pa.RecordBatch]:

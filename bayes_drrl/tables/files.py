@@ -50,7 +50,7 @@ def name_of(source: Source) -> str:
     return Path(source).name if isinstance(source, str | os.PathLike) else "The table"
 
 
-def read_sheets(source: Source, keys: Collection[str], rows: float = math.inf) -> Iterator[Sheet]:
+def read_sheets(source: Source, keys: Collection[str], rows: float) -> Iterator[Sheet]:
     """The columns whose `headers.key` is in `keys`. Parquet and CSV come `rows` at a time."""
     if not is_source(source):
         raise InputError(

@@ -35,7 +35,7 @@ def of_folder(
     for sheet in _sheets(path, files, keys, read):
         sheets.append(sheet)
         refuse_large(path.name, size := size + len(sheet.frame))
-    if len({sheet.separator == ";" for sheet in sheets}) > 1:
+    if len({sheet.semicolons for sheet in sheets}) > 1:
         raise InputError(
             f"Only some files in {path.name} have semicolons, so their decimal marks may differ. "
             f"Save them alike, or use summarise_log."

@@ -24,7 +24,7 @@ class Sheet(NamedTuple):
         header: The names of all columns.
         sample: Reads the column at a position of the header, for at most `SAMPLE_ROWS` rows.
         typed_by_hand: Whether spaces around a cell are mere layout.
-        separator: Of a delimited file.
+        semicolons: Whether they separate the cells, as they do where a comma marks decimals.
         files: For a folder: the index is `ROWS_PER_FILE` × the file, plus the row.
         partitions: The columns by which a folder is split. Its rows come grouped by them.
         codes: For each column that has value labels, the number that each label stands for.
@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
     header: Sequence[object]
     sample: Callable[[int], pd.Series]
     typed_by_hand: bool = False
-    separator: str | None = None
+    semicolons: bool = False
     files: Sequence[str] = ()
     partitions: Sequence[str] = ()
     codes: Mapping[str, Mapping[object, float]] = {}

@@ -201,9 +201,8 @@ def union(first: pd.Index, second: pd.Index) -> pd.Index:
             f"labels of {second.nlevels}, such as {show(second[0])}."
         )
     both = first.append(extra).set_names(first.names).to_frame(index=False)
-    return encode_together([in_order(both[name], first, k) for k, name in enumerate(both)])[
-        0
-    ].set_names(first.names)
+    joined, _ = encode_together([in_order(both[name], first, k) for k, name in enumerate(both)])
+    return joined.set_names(first.names)
 
 
 def in_order(cells: pd.Series, labels: pd.Index, level: int = 0) -> pd.Series:

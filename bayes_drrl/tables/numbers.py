@@ -13,7 +13,7 @@ _SPACE = "[ \u00a0\u202f]*"
 _DECIMAL_POINT = ("$", "US$", "USD", "£", "GBP", "¥", "JPY", "CNY", "₹", "INR")
 
 
-def read_quantities(cells: pa.Array, commas_expected: bool = False) -> tuple[Floats, Flags]:
+def read_quantities(cells: pa.Array, commas_expected: bool) -> tuple[Floats, Flags]:
     """Like `read_numbers`, with money, percentages and accountants' brackets.
 
     A column keeps to one unit. A cell with another is NaN, as is a bare number among percentages.

@@ -61,7 +61,7 @@ def are_numbers(columns: list[pd.Series]) -> bool:
     return not np.isnan(read_numbers(texts)[0]).any()
 
 
-def refuse_twins(source: str, kind: str, labels: pd.Index, known: pd.Index | None = None) -> None:
+def refuse_twins(source: str, kind: str, labels: pd.Index, known: pd.Index | None) -> None:
     """Raise if two labels differ only in case or spacing, unless both are `known`.
 
     Also if a label is a spreadsheet's error, or a `known` number in another spelling.

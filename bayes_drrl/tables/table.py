@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 from bayes_drrl.support.arrays import Flags, Floats
 from bayes_drrl.support.checks import show, show_some
 from bayes_drrl.support.errors import InputError
-from bayes_drrl.tables.cells import TEXT, as_text, plain
+from bayes_drrl.tables.cells import TEXT, as_text, plain, side_by_side
 from bayes_drrl.tables.files import Source, name_of, read_sheets
 from bayes_drrl.tables.headers import ROWS_PER_FILE, Sheet, key, wanted
 from bayes_drrl.tables.numbers import read_numbers, read_quantities
@@ -28,23 +28,17 @@ class Table:
     """A frame whose index holds the row numbers that messages should give.
 
     Attributes:
-        header: The source's columns, of which `frame` has only those that were expected.
-        semicolons: Whether they separate the cells, as they do where a comma marks decimals.
+        sheet: What the source holds, without its cells. `frame` has only the expected columns.
         verbatim: Whether labels are to be taken as they stand.
-        files, partitions, codes: As in `Sheet`.
-        is_chunk: Whether it is one part of a source that is read a part at a time.
         unasked: Reads the columns that `others` gives.
+        is_chunk: Whether it is one part of a source that is read a part at a time.
     """
 
     frame: pd.DataFrame
     name: str
-    header: Sequence[object] = ()
-    semicolons: bool = False
-    verbatim: bool = False
-    files: Sequence[str] = ()
-    partitions: Sequence[str] = ()
-    codes: Mapping[str, Mapping[object, float]] = field(default_factory=dict)
-    unasked: Callable[[], Iterable[pd.Series]] = tuple
+    sheet: Sheet
+    verbatim: bool
+    unasked: Callable[[], Iterable[pd.Series]]
     is_chunk: bool = False
 
     ALIASES: ClassVar[Mapping[str, Sequence[str]]] = {}
@@ -65,28 +59,22 @@ class Table:
         for sheet in read_sheets(source, keys, rows):
             trim, numbers = sheet.typed_by_hand and not verbatim, sheet.frame.index
             cells = [plain(column, trim).array for _, column in sheet.frame.items()]
-            frame = pd.DataFrame(dict(enumerate(cells)), pd.RangeIndex(len(numbers)), copy=False)
-            frame.index, frame.columns = numbers, sheet.frame.columns.to_flat_index()
+            frame = side_by_side(cells, numbers, sheet.frame.columns.to_flat_index())
             filled = np.ones(len(frame), bool)
             if cells and all(column.hasnans for _, column in frame.items()):
                 filled = frame.notna().any(axis=1).to_numpy()
                 frame = frame[filled]
             bare = sheet._replace(frame=pd.DataFrame(index=numbers))
             unasked = partial(_unasked, bare, keys, filled, trim)
-            yield cls(
-                frame,
-                name_of(source),
-                sheet.header,
-                sheet.separator == ";",
-                verbatim,
-                sheet.files,
-                sheet.partitions,
-                sheet.codes,
-                unasked,
-            )
+            yield cls(frame, name_of(source), bare, verbatim, unasked)
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def header(self) -> Sequence[object]:
+        """The names of all the source's columns."""
+        return self.sheet.header
 
     def others(self) -> Iterator[pd.Series]:
         """The source's other columns, beside the first rows of `frame`.
@@ -139,7 +127,7 @@ class Table:
         if column.dtype.kind in "biuf":
             values = column.to_numpy(np.float64, na_value=np.nan)
         else:
-            values, unsettled = read_quantities(as_text(column), self.semicolons)
+            values, unsettled = read_quantities(as_text(column), self.sheet.semicolons)
             self.refuse(
                 unsettled,
                 column,
@@ -166,8 +154,8 @@ class Table:
         if column is None:
             return np.zeros(len(self), bool)
         flags, unknown = _as_flags(column)
-        if unknown.any() and column.name in self.codes:  # Such as 0 "alive" and 1 "dead".
-            flags, unknown = _as_flags(column.astype(object).map(self.codes[column.name]))
+        if unknown.any() and column.name in self.sheet.codes:  # Such as 0 "alive" and 1 "dead".
+            flags, unknown = _as_flags(column.astype(object).map(self.sheet.codes[column.name]))
         self.refuse(unknown, column, "It must be true or false, or 1 or 0.")
         return flags
 
@@ -189,8 +177,8 @@ class Table:
         if bad.any():
             first, others = int(np.argmax(bad)), int(bad.sum()) - 1
             name, row, cell = self.name, self.frame.index[first], column.iloc[first]
-            if self.files:
-                name, row = self.files[row // ROWS_PER_FILE], row % ROWS_PER_FILE
+            if self.sheet.files:
+                name, row = self.sheet.files[row // ROWS_PER_FILE], row % ROWS_PER_FILE
             held = "empty" if cell is pd.NA or cell is pd.NaT else show(cell)[:80]
             more = "1 more row has" if others == 1 else f"{others:,} more rows have"
             raise InputError(

@@ -24,7 +24,7 @@ def test_a_folder_holds_columns_in_its_names(tmp_path, by):
     assert sorted(reward for chunk in chunks for reward in chunk.column("reward")) == sorted(
         frame(LOG).reward
     )
-    assert all(chunk.partitions == by and chunk.find(by[0]) is not None for chunk in chunks)
+    assert all(chunk.sheet.partitions == by and chunk.find(by[0]) is not None for chunk in chunks)
 
 
 def test_other_columns_of_a_folder(tmp_path):
