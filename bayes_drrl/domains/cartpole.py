@@ -33,9 +33,7 @@ def environment(**physics: float) -> Any:
     for name, value in physics.items():
         if name not in known:
             raise InputError(f"CartPole has no {name!r}. Perturb {checks.show_some(known)}.")
-        if checks.number(name, value) == 0:
-            raise InputError(f"{name} must be above 0.")
-        setattr(cart, name, float(value))
+        setattr(cart, name, checks.positive(name, value))
     cart.total_mass = cart.masspole + cart.masscart
     cart.polemass_length = cart.masspole * cart.length
     return made

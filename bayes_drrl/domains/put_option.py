@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_drrl.domains.simulate import simulate
+from bayes_drrl.evaluation.simulate import simulate
 from bayes_drrl.fitting.features import Anchors
 from bayes_drrl.logs.log import Log
 from bayes_drrl.posteriors.mdp import MDP

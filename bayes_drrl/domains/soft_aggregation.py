@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from bayes_drrl.criteria.criterion import Criterion
-from bayes_drrl.domains.simulate import simulate
+from bayes_drrl.evaluation.simulate import simulate
 from bayes_drrl.logs.log import Log
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import solve
@@ -97,8 +97,7 @@ def problem(
         overlap: The Dirichlet concentration of the features. Near 0, each pair has one factor.
     """
     pairs = checks.whole("states", states), checks.whole("actions", actions)
-    if checks.number("overlap", overlap) == 0:
-        raise InputError("overlap must be above 0.")
+    checks.positive("overlap", overlap)
     random = np.random.default_rng(seed)
     return Problem(
         random.dirichlet(np.full(checks.whole("factors", factors), overlap), pairs),

@@ -216,9 +216,8 @@ def bases_at(
     if width is None:
         neighbour = KDTree(standard[chosen]).query(standard[chosen], [2])[0]
         width = 0.7 * float(np.median(neighbour)) if len(chosen) > 1 else 1.0
-    if checks.number("width", width) == 0:
-        raise InputError("width must be above 0.")
-    return RadialBases(actions, points[chosen], width * spread, checks.whole("nearest", nearest))
+    scale = checks.positive("width", width) * spread
+    return RadialBases(actions, points[chosen], scale, checks.whole("nearest", nearest))
 
 
 def forest(

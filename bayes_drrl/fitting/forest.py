@@ -144,6 +144,5 @@ def plant(
             starts.append(size)
             size += nodes.node_count
         roots.append(starts)
-    return Forest(
-        log.actions, np.array(roots), *map(np.concatenate, zip(*parts, strict=True))
-    ), importance
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    return Forest(log.actions, np.array(roots), *joined), importance

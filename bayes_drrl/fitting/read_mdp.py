@@ -58,6 +58,6 @@ def read_mdp(source: Source, *, verbatim: bool = False) -> MDP | SampledPosterio
     for label, lines in zip(draws, pd.Series(draw).groupby(draw).indices.values(), strict=True):
         try:
             gathering.add(model(lines))
-        except ValueError as error:
+        except InputError as error:
             raise InputError(f"{table.name}, draw {show(label)}: {error}") from None
     return SampledPosterior(*gathering.stored())

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from bayes_drrl.logs.log import END, NO_ACTION, Log
+from bayes_drrl.logs.log import NO_ACTION, Log
 from bayes_drrl.logs.missing import completed
 from bayes_drrl.logs.tally import relabel, tally
 from bayes_drrl.posteriors.dirichlet import DirichletPosterior
@@ -100,10 +100,7 @@ def _own_rows(
     surprise = log.reward - pooled.mean_reward[parent[row]]
     shift = np.bincount(step[row], log.count * surprise, step.max() + 1)
     shift = shift / np.bincount(step[row], log.count, step.max() + 1).clip(1e-300)
-    known = log.next_state >= END
-    target = np.where(
-        known, np.where(log.next_state == END, layout.end, log.next_state), layout.end
-    )
+    target = np.where(log.next_state < 0, layout.end, log.next_state)
     counted = tally(row, target, log.reward, log.count)
     moves = sparse.csr_array((log.count, (row, target)), shape=(len(keys), layout.end + 1))
     strength = _strength(surprise - shift[step[row]], row, log.count, moves, parent)

@@ -53,8 +53,7 @@ class SharedMoves(ReadyModel):
         concentration: float = 1.0,
     ) -> None:
         log = require_log(log).decisions()
-        if checks.number("concentration", concentration) == 0:
-            raise InputError("concentration must be above 0.")
+        checks.positive("concentration", concentration)
         span = _span(log, states)
         actions = log.actions
         if isinstance(moves, Mapping):

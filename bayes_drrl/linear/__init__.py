@@ -1,1 +1,1 @@
-"""Linear models for large and continuous state spaces: feature maps, methods, baselines."""
+"""Ridge factors, the methods that plan with them, and baselines to compare with."""

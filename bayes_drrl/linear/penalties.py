@@ -53,9 +53,9 @@ def schedule(
     episodes: float,
     horizon: int | None,
     radius: float,
-    noise: float = 0.0,
-    duration: float = 1.0,
-    scale: float = 1.0,
+    noise: float,
+    duration: float,
+    scale: float,
 ) -> Callable[[int, Range], float]:
     """The size of the penalty, given the step and the range of values there.
 
@@ -86,10 +86,8 @@ def _auto(noise: float, share: float, step: int, values: Range) -> float:
 
 def _theorem(d: int, n: float, horizon: int, radius: float, step: int, values: Range) -> float:
     """The published schedules, for δ = 0.05 and with their unknown constants and β̲ set to 1."""
-    unit, confidence_term = (
-        (values.high - values.low) / (horizon - step),
-        2 * d * horizon * n / 0.05,
-    )
+    unit = (values.high - values.low) / (horizon - step)
+    confidence_term = 2 * d * horizon * n / 0.05
     if radius == 0:
         return unit * d * horizon * math.sqrt(math.log(confidence_term))
     zeta_2 = max(math.log(confidence_term * horizon**2 / radius), 0.0)

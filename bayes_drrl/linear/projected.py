@@ -63,11 +63,8 @@ class _EachPair(RidgeCriterion):
         target = np.where(counted.next_state == END, len(log.states), counted.next_state)
         pairs = Rows(starts_of_runs(counted.row), target.astype(np.uint32), counted.reward)
         weights = self.design.mixing.weights[pd.unique(counted.row)]
-        visits, every, worst = (
-            pairs.total(counted.count),
-            np.arange(pairs.size),
-            np.empty(pairs.size),
-        )
+        visits = pairs.total(counted.count)
+        every, worst = np.arange(pairs.size), np.empty(pairs.size)
         ball = KLBall(self.radius).exact(
             replace(model.layout, rows=pairs),
             pairs.normalised(counted.count),

@@ -14,7 +14,6 @@ from bayes_drrl.logs.missing import for_features
 from bayes_drrl.support import checks, progress
 from bayes_drrl.support.arrays import Array, Flags, Floats
 from bayes_drrl.support.errors import InputError
-from bayes_drrl.support.extras import optional
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ def rfqi(
     """Fitted Q-iteration against a total-variation ball around each pair.
 
     The target is r + γ((1 − ρ)g − (g − V(s′))₊), where g(s, a) is the 1 − ρ quantile of V(s′) and
-    values are measured from the lowest. It needs the extra `baselines`.
+    values are measured from the lowest.
 
     Args:
         radius: ρ, the mass that nature moves from the best next states to the worst state.
@@ -74,13 +73,12 @@ def rfqi(
             action in like states.
         iterations: By default, until the discount has shrunk a reward to 5%.
     """
-    log = for_features(require_log(log))
-    optional("sklearn", "baselines")
     from sklearn.dummy import DummyClassifier
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.linear_model import LogisticRegression, Ridge
     from threadpoolctl import ThreadpoolController
 
+    log = for_features(require_log(log))
     radius, support = checks.number("radius", radius, 0, 1), checks.number("support", support, 0, 1)
     if checks.number("discount", discount, 0, 1) == 1 or radius == 1:
         raise InputError("rfqi needs a discount and a radius below 1.")

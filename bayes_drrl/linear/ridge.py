@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -82,7 +82,7 @@ class RidgeStage(Estimator):
     layout: Layout
     regression: Regression
     following: Range
-    stationary: bool = False
+    stationary: bool
 
     def backup(self, criterion: Criterion, task: Task) -> Backup:
         if isinstance(criterion, RidgeCriterion):
@@ -109,7 +109,7 @@ class RidgeModel(Model):
     rewards: Range
     ends: bool
     by_step: bool = False
-    pessimism: Pessimism | None = field(default=None)
+    pessimism: Pessimism | None = None
 
     meaning = "An estimate by regression, if the dynamics are linear in the features; not a bound."
 
@@ -140,12 +140,12 @@ class RidgeModel(Model):
         now, following = (self._range(timing.duration(at)) for at in (step, step + 1))
         low = self.rewards.low + discount * following.low
         mixing = mixing._replace(bounds=(low, now.high))
-        lowered = None
+        doubt, size = None, 0.0
         if self.pessimism is not None:
             size = self.pessimism.size(step, Range(low, now.high))
-            lowered = partial(_scaled_doubt, self.pessimism, regression.inverse, size)
+            doubt = partial(self.pessimism.doubt, regression.inverse)
             mixing = mixing._replace(payoff=mixing.payoff - size * self._doubts[fitted])
-        extend = partial(_extend, self.layout.extend, mixing.bounds, lowered)
+        extend = partial(_extend, self.layout.extend, mixing.bounds, doubt, size)
         layout = replace(self.layout, mixing=mixing, extend=extend)
         following = Range(*(discount * end for end in following))
         return RidgeStage(layout, regression, following, stationary=not timing.is_finite)
@@ -173,22 +173,17 @@ class RidgeModel(Model):
         return [self.pessimism.doubt(fitted.inverse, weights) for fitted in self.regressions]
 
 
-def _scaled_doubt(
-    pessimism: Pessimism, inverse: Floats, size: float, weights: sparse.csr_array
-) -> Floats:
-    return size * pessimism.doubt(inverse, weights)
-
-
 def _extend(
     encoder: Callable[[Array], tuple[Choices, Mixing]],
     bounds: tuple[float, float] | None,
-    lowered: Callable[[sparse.csr_array], Floats] | None,
+    doubt: Callable[[sparse.csr_array], Floats] | None,
+    size: float,
     points: Array,
 ) -> tuple[Choices, Mixing]:
     choices, (weights, payoff, _) = encoder(points)
-    return choices, Mixing(
-        weights, payoff if lowered is None else payoff - lowered(weights), bounds
-    )
+    if doubt is not None:
+        payoff = payoff - size * doubt(weights)
+    return choices, Mixing(weights, payoff, bounds)
 
 
 def fit_ridge(design: Design, prior: Ridge, rewards: Range | None = None) -> RidgeModel:

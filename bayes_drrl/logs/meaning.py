@@ -28,7 +28,7 @@ from bayes_drrl.tables.spelling import is_absent, read_labels
 from bayes_drrl.tables.table import Table
 
 WORD_FOR_NEXT_STATE = "with NA or the like for the next state"
-FOLDED = "with a final reward, which was added to the decision before"
+ZERO_COUNT = "with a count of zero"
 
 
 def log_of_table(
@@ -91,8 +91,8 @@ def log_of_table(
     used = own & (acted | is_step) & (count != 0)
     unused = {
         "with a final state but no action": ~acted & ~is_step & ~folded,
-        FOLDED: folded,
-        "with a count of zero": acted & (count == 0),
+        "with a final reward, which was added to the decision before": folded,
+        ZERO_COUNT: acted & (count == 0),
     }
     lost = used & (target == MISSING)
     skips = np.zeros(len(table), bool) if line is None else line.unsorted(line.gap_follows)

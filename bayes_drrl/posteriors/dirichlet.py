@@ -12,8 +12,8 @@ from bayes_drrl.logs.log import Log
 from bayes_drrl.posteriors.gammas import draw_rows
 from bayes_drrl.posteriors.posterior import Draws, Posterior, generator
 from bayes_drrl.posteriors.sampled import SampledPosterior
-from bayes_drrl.priors.conjugate import DirichletRows, Rewards
-from bayes_drrl.priors.priors import Prior
+from bayes_drrl.priors.conjugate import Rewards
+from bayes_drrl.priors.priors import DirichletRows, Prior
 from bayes_drrl.priors.updating import update
 from bayes_drrl.problem.from_arrays import Extras, as_weights, layout_from_arrays, on_support
 from bayes_drrl.support import checks
@@ -84,7 +84,6 @@ class DirichletPosterior(DirichletRows, Posterior):
                 prior again to extend it to new rows and new rewards.
             rewards: As for `fit`; needed for pairs that are new, if rewards were given there.
         """
-
         return self.of(update(self, log, prior, rewards))
 
     def __repr__(self) -> str:

@@ -51,9 +51,8 @@ class FactorPosterior(Posterior):
         return self._run(count, generator(seed, 0)), count
 
     def draw(self, rows: Ints, which: range, seed: int) -> Draws:
-        return self._run(len(which), generator(seed, 2, which.start)).draw(
-            rows, range(len(which)), 0
-        )
+        stored = self._run(len(which), generator(seed, 2, which.start))
+        return stored.draw(rows, range(len(which)), 0)
 
     def _run(self, draws: int, random: np.random.Generator) -> SampledPosterior:
         rows = self.layout.rows

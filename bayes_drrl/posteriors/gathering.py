@@ -107,9 +107,8 @@ class Gathering:
 
 
 def _same_outcomes(one: Rows, other: Rows) -> bool:
-    return np.array_equal(one.start, other.start) and np.array_equal(
-        one.next_state, other.next_state
-    )
+    same_starts = np.array_equal(one.start, other.start)
+    return same_starts and np.array_equal(one.next_state, other.next_state)
 
 
 def _check_alike(first: Layout, layout: Layout) -> None:

@@ -80,10 +80,8 @@ def add_log(
         states = labels.union(log.states, imagined.states)
         actions = labels.union(log.actions, imagined.actions)
         state, action = _decode(asked, log)
-        state, action = (
-            labels.find(states, log.states)[state],
-            labels.find(actions, log.actions)[action],
-        )
+        state = labels.find(states, log.states)[state]
+        action = labels.find(actions, log.actions)[action]
         log = relabel(log, states, actions)
         asked = _encode(state, action, log)
         counted = summarise(relabel(counted, states, actions))
@@ -102,22 +100,17 @@ def add_log(
     can_act = np.bincount(_decode(pairs, log)[0], minlength=len(log.states)) > 0
     floor = reward_floor(outcomes.next_state, outcomes.reward * (rewards is None), can_act)
 
+    unseen = len(log.states) + 1
     if len(lost.row):
         # Their rewards count, and for want of better they lead where the unseen outcome does.
         floor[-1] = floor[-1] if np.isfinite(floor).any() else lost.reward.min()
         floor = np.where(np.isfinite(floor), np.minimum(floor, lost.reward.min()), np.inf)
-        unknown = np.full(len(lost.row), len(log.states) + 1)
-        outcomes = outcomes.joined(
-            lost._replace(next_state=unknown, reward=lost.reward - floor.min())
-        )
-    paid = (
-        np.zeros(len(pairs))
-        if rewards is None
-        else known_rewards(rewards, *_decode(pairs, log), log)
-    )
+        unknown, above = np.full(len(lost.row), unseen), lost.reward - floor.min()
+        outcomes = outcomes.joined(lost._replace(next_state=unknown, reward=above))
+    paid = np.zeros(len(pairs))
     if rewards is not None:
+        paid = known_rewards(rewards, *_decode(pairs, log), log)
         outcomes = outcomes._replace(reward=paid[np.searchsorted(pairs, outcomes.row)])
-    unseen = len(log.states) + 1
     # A row with no outcome at all is the unseen one for certain, whatever its pseudo-count.
     weight = np.where(np.isin(pairs, informed), prior.pseudo_count, prior.pseudo_count or 1.0)
     wanted = (weight > 0) & ~np.isin(pairs, stated)

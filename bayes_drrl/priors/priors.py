@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_drrl.logs.log import END, Log, state_names
-from bayes_drrl.logs.meaning import log_of_table
+from bayes_drrl.logs.meaning import ZERO_COUNT, log_of_table
 from bayes_drrl.logs.read_log import refuse_empty
 from bayes_drrl.logs.roles import DecisionTable, Roles
 from bayes_drrl.problem.layout import Layout
@@ -155,8 +155,7 @@ def _read_imagined(source: Source, log: Log, concentration: float | None) -> Log
         table = table.with_column("concentration", concentration)
     is_paid = table.find("reward") is not None
     imagined = log_of_table(table if is_paid else table.with_column("reward", 0.0), roles, log)
-    if refuse_empty(imagined, table.name).missing or imagined.unused.keys() - {
-        "with a count of zero"
-    }:
+    refuse_empty(imagined, table.name)
+    if imagined.missing or imagined.unused.keys() - {ZERO_COUNT}:
         raise InputError(f"{table.name}: every row of a prior needs a next state, or terminated.")
     return imagined if is_paid else replace(imagined, reward=np.full(len(imagined), np.nan))

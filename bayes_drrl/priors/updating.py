@@ -9,8 +9,8 @@ import pandas as pd
 from bayes_drrl.logs.log import END, MISSING, NO_ACTION, Log, require_log
 from bayes_drrl.logs.missing import completed
 from bayes_drrl.logs.tally import relabel, summarise
-from bayes_drrl.priors.conjugate import DirichletRows, Rewards, add_log
-from bayes_drrl.priors.priors import Prior
+from bayes_drrl.priors.conjugate import Rewards, add_log
+from bayes_drrl.priors.priors import DirichletRows, Prior
 from bayes_drrl.problem.layout import Layout
 from bayes_drrl.support.arrays import Floats, Ints, owners
 from bayes_drrl.support.checks import show
@@ -44,10 +44,8 @@ def update(
     if layout.origin is not None and prior is None and rewards is None:
         return _within_support(posterior, log)
 
-    states, actions = (
-        labels.union(layout.states, log.states),
-        labels.union(layout.actions, log.actions),
-    )
+    states = labels.union(layout.states, log.states)
+    actions = labels.union(layout.actions, log.actions)
     earlier = as_log(layout, posterior.counts, with_lost=True)
     old, new = (relabel(each, states, actions) for each in (earlier, completed(log)))
     joined: list[Any] = [np.append(getattr(old, name), getattr(new, name)) for name in _COLUMNS]
@@ -126,15 +124,10 @@ def _within_support(posterior: DirichletRows, log: Log) -> DirichletRows:
     layout, rows = posterior.layout, posterior.layout.rows
     log = summarise(relabel(completed(log).decisions(), layout.states, layout.actions))
     reached = np.where(log.next_state == END, layout.end, log.next_state)
-    logged = pd.DataFrame(
-        {
-            "key": layout.find_choices(log.state, log.action) * layout.unseen + reached,
-            "reward": log.reward,
-        }
-    )
-    listed = pd.DataFrame(
-        {"key": owners(rows.start) * layout.unseen + rows.next_state, "reward": rows.reward}
-    )
+    logged_key = layout.find_choices(log.state, log.action) * layout.unseen + reached
+    listed_key = owners(rows.start) * layout.unseen + rows.next_state
+    logged = pd.DataFrame({"key": logged_key, "reward": log.reward})
+    listed = pd.DataFrame({"key": listed_key, "reward": rows.reward})
     matched = pd.merge_asof(
         logged.reset_index(names="line").sort_values("reward"),
         listed.reset_index(names="outcome").sort_values("reward"),

@@ -1,1 +1,1 @@
-"""What every layer needs: compiling, threads, argument checks, limits and progress."""
+"""What every layer needs: errors, compiling, threads, argument checks and progress."""

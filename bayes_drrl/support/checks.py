@@ -21,6 +21,13 @@ def number(name: str, value: object, low: float = 0.0, high: float = math.inf) -
     return float(value)
 
 
+def positive(name: str, value: object) -> float:
+    """A finite number above 0."""
+    if (checked := number(name, value)) == 0:
+        raise InputError(f"{name} must be above 0.")
+    return checked
+
+
 def level(name: str, value: object) -> float:
     """A probability strictly between 0 and 1."""
     if not (isinstance(value, Real) and 0 < float(value) < 1):

@@ -16,10 +16,8 @@ def figure(value: float, *, down: bool = False, beside: float = math.nan) -> str
     if 0 < gap < math.inf:
         decimals = min(max(decimals, 1 - math.floor(math.log10(gap))), 9 - size)
     exact = Decimal(f"{value:.13g}")
-    unit, rounding = (
-        Decimal(1).scaleb(-min(max(decimals, 0), 12)),
-        ROUND_FLOOR if down else ROUND_HALF_EVEN,
-    )
+    unit = Decimal(1).scaleb(-min(max(decimals, 0), 12))
+    rounding = ROUND_FLOOR if down else ROUND_HALF_EVEN
     return f"{exact.quantize(unit, rounding, Context(prec=400)):,f}"
 
 

@@ -82,8 +82,8 @@ def promise(promised: Promise, *, ax: "Axes | None" = None) -> "Axes":
     if isfinite(promised.logged):
         ax.axvline(sign * promised.logged, 0.55, color="0.6", linestyle=":", zorder=0)
     if promised.withheld:
-        ax.text(0.5, 0, "No promise is made", transform=ax.get_yaxis_transform())
-        ax.texts[-1].set(ha="center", va="center")
+        across = ax.get_yaxis_transform()
+        ax.text(0.5, 0, "No promise is made", transform=across, ha="center", va="center")
     style.label_ticks(ax.yaxis, ["Recommended", "Current practice"])
     ax.margins(x=0.15)
     ax.set(xlabel=f"Expected {'cost' if is_cost else 'return'}", ylim=(1.5, -0.6))

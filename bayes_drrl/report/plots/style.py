@@ -15,14 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, which colour-blind readers tell apart.
-BLUE, RED, GREEN, ORANGE, PINK, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-)
+BLUE, RED, GREEN = "#0072B2", "#D55E00", "#009E73"
+ORANGE, PINK, SKY = "#E69F00", "#CC79A7", "#56B4E9"
 MOST_TICKS = 30
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
