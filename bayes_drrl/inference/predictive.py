@@ -131,6 +131,8 @@ class _Cells(NamedTuple):
     @classmethod
     def of(cls, posterior: Posterior, log: Log) -> "_Cells":
         log = require_log(log).decisions()
+        if not len(log):
+            raise InputError("The log shows no next state to predict. Add the column next_state.")
         layout = require_posterior(posterior).layout
         width = layout.unseen + 1
         state = labels.find(layout.states, log.states)

@@ -94,7 +94,8 @@ def add_log(
     lost, outcomes = outcomes.take(is_lost), outcomes.take(~is_lost) if is_lost.any() else outcomes
     stated: Ints = np.empty(0, np.int64)
     if imagined is not None:
-        outcomes, stated = _add_prior(outcomes, imagined, prior.closed), _pairs(imagined)
+        worst = (outcomes if len(outcomes.row) else lost).reward.min()
+        outcomes, stated = _add_prior(outcomes, imagined, prior.closed, worst), _pairs(imagined)
     informed = _union(_runs(outcomes.row), lost.row)
     pairs = _union(informed, asked)
     can_act = np.bincount(_decode(pairs, log)[0], minlength=len(log.states)) > 0
@@ -224,9 +225,9 @@ def known_rewards(rewards: Rewards, state: Ints, action: Ints, log: Log) -> Floa
     return paid[pair]
 
 
-def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
+def _add_prior(logged: Outcomes, imagined: Log, closed: bool, worst: float) -> Outcomes:
     """Add imagined transitions. One without a reward shares the rewards logged for its next
-    state; failing that it pays the lowest logged in its row, or else the lowest of all."""
+    state; failing that it pays the lowest logged in its row, or else the `worst` of all."""
     width = len(imagined.states) + 1
     row = _pairs(imagined)
     logged_key = logged.row * width + logged.next_state - END
@@ -249,7 +250,7 @@ def _add_prior(logged: Outcomes, imagined: Log, closed: bool) -> Outcomes:
     logged = logged._replace(concentration=logged.counts * scale[owners(groups)])
 
     lowest = pd.Series(logged.reward).groupby(logged.row).min()
-    cautious = lowest.reindex(row, fill_value=logged.reward.min()).to_numpy()
+    cautious = lowest.reindex(row, fill_value=worst).to_numpy()
     reward = np.where(np.isnan(imagined.reward), cautious, imagined.reward)
     new = Outcomes(row, imagined.next_state, reward, np.zeros(len(row)), imagined.count)
     # Only where a next state gains an outcome can two of them be alike.

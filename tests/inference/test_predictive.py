@@ -59,3 +59,10 @@ def test_ridge_factors_have_no_chances_to_check(check):
     log = log_of((0, 1, 0, 5), (1, 0, 1, 5))
     with pytest.raises(bd.InputError, match="signed weights"):
         check(bd.fit(log, bd.Ridge(), bd.features.one_hot(log)), log)
+
+
+@pytest.mark.parametrize("check", [predictive_check, log_score])
+def test_a_log_with_no_next_state_is_refused(check):
+    cases = pd.DataFrame({"episode": range(3), "state": 0, "action": 0, "reward": 0})
+    with pytest.raises(bd.InputError, match="no next state"):
+        check(TRUTH, bd.read_log(cases))

@@ -162,3 +162,10 @@ def test_a_missing_next_state_is_no_part_of_the_support_of_all_states():
     assert posterior.layout.rows.next_state.max() <= posterior.layout.unseen
     assert row_of(posterior, 0, "go") == {(0, 1): 0.5, (1, 1): 2.5}
     assert bd.solve(posterior, bd.Mean(), discount=0.9).objective == pytest.approx(10, rel=1e-4)
+
+
+def test_a_prior_serves_a_log_that_shows_no_next_state():
+    cases = pd.DataFrame({"episode": range(3), "state": 0, "action": "go", "reward": [2, 3, 4]})
+    row = row_of(bd.fit(bd.read_log(cases), bd.Symmetric(0.5, "all")), 0, "go")
+    assert row.pop((0, 2)) == 0.5  # The lowest reward that was logged.
+    assert {target for target, _ in row} == {"unseen"} and sum(row.values()) == 3
