@@ -12,7 +12,7 @@ from bayes_drrl.logs.tally import relabel, summarise
 from bayes_drrl.priors.conjugate import Rewards, add_log
 from bayes_drrl.priors.priors import DirichletRows, Prior
 from bayes_drrl.problem.layout import Layout
-from bayes_drrl.support.arrays import Floats, Ints, owners
+from bayes_drrl.support.arrays import Flags, Floats, Ints, owners
 from bayes_drrl.support.checks import show
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.tables import labels
@@ -87,7 +87,7 @@ def _pairs(layout: Layout, rows: Ints) -> list[tuple]:
 def _prior_of(posterior: DirichletRows) -> Prior:
     layout, rows = posterior.layout, posterior.layout.rows
     imagined = as_log(layout, posterior.concentration - posterior.counts)
-    beside_others = (rows.next_state == layout.unseen) & (rows.lengths > 1)[owners(rows.start)]
+    beside_others = _never_logged(posterior) & (rows.lengths > 1)[owners(rows.start)]
     if beside_others.any():
         pseudo_count = float(posterior.concentration[beside_others.argmax()])
     else:
@@ -97,8 +97,13 @@ def _prior_of(posterior: DirichletRows) -> Prior:
 
 def _has_known_rewards(posterior: DirichletRows) -> bool:
     """With `fit(rewards=…)` the floor is 0, and the unseen outcome pays its row's reward."""
-    rows, unseen = posterior.layout.rows, posterior.layout.unseen
-    return bool(rows.reward[(rows.next_state == unseen) & (posterior.counts == 0)].any())
+    return bool(posterior.layout.rows.reward[_never_logged(posterior)].any())
+
+
+def _never_logged(posterior: DirichletRows) -> Flags:
+    """The prior's unseen outcomes. Lines with no next state lead there too, but have counts."""
+    layout = posterior.layout
+    return (layout.rows.next_state == layout.unseen) & (posterior.counts == 0)
 
 
 def _with_starts(fitted: DirichletRows, earlier: DirichletRows, log: Log) -> DirichletRows:

@@ -82,3 +82,14 @@ def test_a_posterior_from_arrays_keeps_its_support():
         prior.update(bd.read_log(seen.assign(next_state=0)))
     with pytest.raises(ValueError, match="read_log"):
         prior.update(seen)
+
+
+@pytest.mark.parametrize("pseudo_count", [0, 0.25])
+def test_lines_with_no_next_state_are_not_taken_for_the_pseudo_count(pseudo_count):
+    # The first row, of action "a", never shows a next state.
+    rows = {"episode": [0, 0, 1, 1], "state": 0, "action": list("baba"), "reward": [1, 2, 1, 5]}
+    first = pd.DataFrame(rows)
+    both = pd.concat([first, first.assign(episode=first.episode + 2)])
+    prior, log = bd.Cautious(pseudo_count), bd.read_log(first)
+    updated, together = bd.fit(log, prior).update(log), bd.fit(bd.read_log(both), prior)
+    pd.testing.assert_frame_equal(updated.to_frame(), together.to_frame())
