@@ -8,6 +8,7 @@ import pandas as pd
 from typer import Option
 
 import bayes_drrl as bd
+from bayes_drrl.planning.limits import Listed
 from bayes_drrl.report.wording import name
 from bayes_drrl.support.checks import show_some
 from bayes_drrl.support.errors import InputError
@@ -45,14 +46,15 @@ class Limits:
             (state, _find(action, actions, "--forbid", "action"))
             for state, action in (_split(text, actions, 1) for text in self.forbid or [])
         ]
-        forbid: Any = [action for _, action in pairs]
-        if any(state is not None for state, _ in pairs):
-            states, forbid = _by_name(log.states), {}
-            for state, action in pairs:
-                for each in (
-                    log.states if state is None else [_find(state, states, "--forbid", "state")]
-                ):
-                    forbid.setdefault(each, []).append(action)
+        named_states = [(state, action) for state, action in pairs if state is not None]
+        states = _by_name(log.states) if named_states else {}
+        forbid = Listed(
+            tuple(action for state, action in pairs if state is None),
+            frozenset(
+                (_find(state, states, "--forbid", "state"), action)
+                for state, action in named_states
+            ),
+        )
         use = {}
         for text in self.use or []:
             amount, named = _split(text, actions, 0)
@@ -64,7 +66,7 @@ class Limits:
                 ) from None
             use[_find(named, actions, "--use", "action")] = used
         budget = None if self.budget is None else bd.Budget(use, self.budget, self.per_decision)
-        return {"forbid": forbid or None, "budget": budget}
+        return {"forbid": forbid if pairs else None, "budget": budget}
 
 
 def _by_name(labels: pd.Index) -> dict[str, Hashable]:

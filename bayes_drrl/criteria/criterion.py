@@ -32,7 +32,8 @@ class Backup:
         concave: Whether a row's value is the least mean over a fixed set, in which `worst` lies to
             within rounding. The mean under an old `worst` is then a close bound on the value.
         guide: A far cheaper criterion of about the same values, whose solution is a good start.
-        ceiling: From `ahead`, a far cheaper upper bound on every row, for the first sweep.
+        ceiling: From `ahead`, a far cheaper upper bound on every row, for the first sweep. If
+            `concave`, it must leave in `worst` a member of the set whose mean is that bound.
         game: Set where the rows of a state share one budget. `run` then gives each the whole of it.
     """
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -57,8 +56,9 @@ def order_statistic(model: SampledPosterior, rank: int) -> Backup:
 
     def ceiling(ahead: Floats) -> Floats:
         """The same rank among only some of the draws is never lower."""
-        values = np.empty(model.layout.rows.size)
-        _bind(model, rank, 0.0, few).run_on(np.arange(len(values)), ahead, values)
+        rough, values = _bind(model, rank, 0.0, few), np.empty(model.layout.rows.size)
+        rough.run_on(np.arange(len(values)), ahead, values)
+        backup.worst[:] = rough.worst
         return values
 
     return replace(backup, ceiling=ceiling)
@@ -67,7 +67,12 @@ def order_statistic(model: SampledPosterior, rank: int) -> Backup:
 def tail_mean(model: SampledPosterior, count: float) -> Backup:
     """The mean of the lowest `count` draws, which need not be a whole number."""
     tail = _bind(model, math.ceil(count), below=1 / count) if count > 1 else _bind(model, 1, 0.0)
-    return replace(tail, ceiling=partial(mean_values, model))
+
+    def ceiling(ahead: Floats) -> Floats:
+        tail.worst[:] = model.mean
+        return mean_values(model, ahead)
+
+    return replace(tail, ceiling=ceiling)
 
 
 def bonus_or_empty(model: SampledPosterior) -> Floats:

@@ -4,40 +4,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_drrl.logs.tally import REWARD_POINTS
-from bayes_drrl.posteriors.dirichlet import DirichletPosterior
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.problem.layout import Layout
 from bayes_drrl.problem.rows import Rows
 from bayes_drrl.support.arrays import Floats, owners, starts_of_runs
 
 # With mean 0 and variance 1, the lowest share p of any law sums to no less than −√(p(1 − p))
-# (Scarf, 1958). These points keep within 0.5% of that curve, from p = 0.01 to 0.99.
+# (Scarf, 1958). These points are chords of that curve, stretched to pass it from p = 0.03 to 0.97.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 33)) ** 2
 _MASSES = np.diff(_EDGES)
-_POINTS = -np.diff(np.sqrt(_EDGES * (1 - _EDGES))) / _MASSES
+_POINTS = -1.011 * np.diff(np.sqrt(_EDGES * (1 - _EDGES))) / _MASSES
 
 
 def with_widest_tails(model: Posterior) -> tuple[Layout, Floats]:
-    """The layout and its mean chances, with the points that `tally` made of many rewards replaced
-    by others, whose every lower tail is as heavy as their mean and variance allow."""
+    """The layout and its mean chances. Where rewards stand in for many, they are replaced by others
+    whose lower tails are as heavy as their mean and variance allow."""
     layout, rows, chance = model.layout, model.layout.rows, model.mean
-    if not isinstance(model, DirichletPosterior):
+    if not layout.is_noisy:
         return layout, chance
-    row, counts = owners(rows.start), model.counts
-    runs = starts_of_runs(row, rows.next_state, counts > 0)
-    # Rewards that were logged as they stand have whole counts.
-    is_tallied = np.add.reduceat(np.abs(counts - counts.round()), runs[:-1]) > 1e-6
-    first = runs[:-1][is_tallied & (np.diff(runs) == REWARD_POINTS)]
-    if not len(first):
-        return layout, chance
-    old = first[:, None] + np.arange(REWARD_POINTS)
-    mass = chance[old].sum(axis=1, keepdims=True)
-    mean = (chance[old] * rows.reward[old]).sum(axis=1, keepdims=True) / mass
-    variance = (chance[old] * (rows.reward[old] - mean) ** 2).sum(axis=1, keepdims=True) / mass
-
-    copies = np.ones(len(chance), np.int64)
-    copies[old], copies[first] = 0, len(_POINTS)
+    row = owners(rows.start)
+    runs = starts_of_runs(row, rows.next_state)
+    groups, is_wide = rows._replace(start=runs), np.diff(runs) > 1
+    share = groups.normalised(chance + 1e-300)
+    mass, mean, variance = (
+        each[is_wide, None]
+        for each in (
+            groups.total(chance),
+            groups.total(share * rows.reward),
+            groups.variance(share, rows.reward),
+        )
+    )
+    copies = np.where(groups.spread(is_wide), 0, 1)
+    copies[runs[:-1][is_wide]] = len(_POINTS)
     source = np.repeat(np.arange(len(chance)), copies)
     reward, chance, is_new = rows.reward[source], chance[source], copies[source] > 1
     reward[is_new] = (mean + np.sqrt(variance) * _POINTS).ravel()

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_drrl.criteria.criterion import Backup, Criterion, Task
 from bayes_drrl.criteria.cvar import CVaR
 from bayes_drrl.criteria.kl import KLBall
-from bayes_drrl.criteria.mean import Mean, mean_values
+from bayes_drrl.criteria.mean import Mean
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.problem.rows import Rows, segment
@@ -45,7 +45,11 @@ class SoftRobust(Criterion):
 
         def ceiling(ahead: Floats) -> Floats:
             assert bound is not None
-            return weight * bound(ahead) + (1 - weight) * mean_values(model, ahead)
+            values = bound(ahead)
+            _blend(
+                rows, np.arange(rows.size), ahead, values, worst, tail.worst, mean, reward, weight
+            )
+            return values
 
         if isinstance(guide, KLBall):  # A small ball's loss grows as the root of its radius.
             guide = KLBall(weight**2 * np.asarray(guide.radius))

@@ -21,6 +21,7 @@ from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints, owners
 
 _MOST_ACTIONS = 32  # Rarer ones share a coefficient.
+_MOST_COLUMNS = 4  # Of the state, since each costs a coefficient for every action.
 
 
 @dataclass(frozen=True)
@@ -126,10 +127,9 @@ class _Pooler:
         if len(tried) > np.count_nonzero(np.diff(state[tried])) + 1:
             usual = np.bincount(state, earned) / np.bincount(state, visits).clip(1e-300)
             foreseen = self._lent(borrowed.far * (lent - usual[state[self.taker]])) / (strength + 1)
-            # A reward that is known exactly is no part of what is shrunk, but it may be evidence.
-            paid = arrivals.row_pay * arrivals.is_noisy
-            regressors = self._regressors(foreseen, arrivals.row_pay - paid)
-            figure = (mean + paid)[tried]
+            # A dear action often does more, so totals are shrunk. An exact reward is also evidence.
+            regressors = self._regressors(foreseen, arrivals.row_pay * (not arrivals.is_noisy))
+            figure = (mean + arrivals.row_pay)[tried]
             scale = arrivals.relative_variance(variance + (mean - usual[state]) ** 2)
             noise = variance[tried] / visits[tried]
             shrunk = shrink(figure, noise, scale[tried], state[tried], regressors)
@@ -163,17 +163,20 @@ class _Pooler:
 
     def _regressors(self, foreseen: Floats, paid: Floats) -> Regressors:
         """How often the logger chose it, what donors foresee, its reward, the action, and the
-        action times the state's value under practice, and times its place in the order."""
+        action times the state's value under practice, and times its rank in each column."""
         action, visits = self.layout.choices.action[self.tried], self.visits[self.tried]
         rank = np.argsort(np.argsort(-np.bincount(action, visits))).clip(max=_MOST_ACTIONS)
         width, state = int(rank.max()) + 1, self.state[self.tried]
         scale = np.abs(self.practice).max()
         terms = [np.log(visits), *(_standard(each[self.tried], scale) for each in (foreseen, paid))]
-        terms += [np.ones(len(state)), _standard(self.practice[state], scale), _standard(state, 1)]
+        states = self.layout.states
+        places = states.codes[:_MOST_COLUMNS] if states.nlevels > 1 else [np.arange(len(states))]
+        by_action = [np.ones(len(state)), _standard(self.practice[state], scale)]
+        by_action += [_standard(place[state], 1) for place in places]
         column = [0 * action + at for at in range(3)]
-        column += [3 + at * width + rank[action] for at in range(3)]
-        family = np.repeat(np.arange(6), [1, 1, 1, width, width, width])
-        return Regressors(np.column_stack(column), np.column_stack(terms), family)
+        column += [3 + at * width + rank[action] for at in range(len(by_action))]
+        family = np.repeat(np.arange(len(column)), [1, 1, 1] + [width] * len(by_action))
+        return Regressors(np.column_stack(column), np.column_stack(terms + by_action), family)
 
     def _findings(self, level: Floats, habit: float) -> tuple[str, ...]:
         visits = self.visits

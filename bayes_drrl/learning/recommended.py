@@ -79,9 +79,12 @@ def _most_promising(pooling: Pooling, timing: Timing, limits: Limits) -> Floats:
         variance = (pooling.deviation**2 + fall**2 / (visits + 2)) / (visits + 1)
         error = np.sqrt(occupancy**2 @ variance[chosen.index])
         gain = pooled.initial @ (value - pooling.practice)
+        # Borrowed outcomes can hide a loop that all the rows' own outcomes show.
+        seen = own.initial @ (own.values(own.mean)[0, 0] - pooling.practice)
+        gain = seen if (is_refuted := seen < -abs(gain)) else gain
         best = max(best, (gain + _PROOF * max(gain - 2 * error, 0.0), charge), key=itemgetter(0))
-        if not 0.15 * gain < error < gain:  # Most of the gain shows already, or none will.
-            break
+        if not (is_refuted or 0.15 * gain < error < gain):
+            break  # Most of the gain shows already, or none will.
         arrivals = np.maximum(arrivals, occupancy / lingering[chosen.index])
         added = arrivals[layout.choice_state] * lingering * variance
         charge = pooling.charge + _PROOF * 2 * added / (error + 1e-300)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,8 @@ from bayes_drrl.learning.small_trees import best_tree, every_tree, is_small
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.learning.tree_search import TreeSearch
 from bayes_drrl.linear.ridge import RidgeStage
-from bayes_drrl.logs.columns import Column, cells_of, columns_of, find_rows, values_of
+from bayes_drrl.logs.columns import Column, columns_of, find_rows, values_of
 from bayes_drrl.logs.log import NO_ACTION
-from bayes_drrl.planning.limits import barred
 from bayes_drrl.planning.loops import made_finite
 from bayes_drrl.planning.solution import Solution, chances_of
 from bayes_drrl.planning.solve import Planner, Problem
@@ -83,7 +83,8 @@ class Rules(Planner):
             len(free.actions),
         )
         if menu.open.lines == len(free.states) and is_small(free, len(questions), self.depth):
-            trees = list(every_tree(questions, values, actions, self.depth).values())
+            every = every_tree(questions, values, actions, self.depth)
+            trees = [tree for key, tree in every.items() if not any(compress(key, menu.is_closed))]
             taking = [menu.following(np.full(len(free.states), each)) for each in range(actions)]
             value(best_tree(trees, values, taking, free))
         if not valued:
@@ -116,6 +117,10 @@ class RuleSolution(Solution):
     gives_up: float
 
     @property
+    def state_columns(self) -> Sequence[Column]:
+        return self.columns
+
+    @property
     def rules(self) -> str:
         """The tree as text, in the user's columns and units."""
         lines = list(self.tree.lines(self.columns, self.actions))
@@ -139,8 +144,7 @@ class RuleSolution(Solution):
         values, own = values_of(self.columns, states), values_of(self.columns, self.states)
         action = self.tree.decide(values)
         if self.ban:
-            cells = cells_of(states, [column.name for column in self.columns])
-            is_barred = barred(self.ban, cells, self.actions)[np.arange(len(action)), action]
+            is_barred = self.barred(states)[np.arange(len(action)), action]
             action = np.where(is_barred, NO_ACTION, action)
         action = np.tile(action, (self.steps, 1))
         if len(odd := np.flatnonzero((self.advised != self.tree.decide(own)).any(axis=0))):
@@ -165,6 +169,8 @@ class _Menu:
         self.open = offered = problem.offered or layout.menu.selection
         self.line = line = offered.line
         self.state, self.action = line % states, layout.choices.action[offered.index]
+        # A rule must not name an action that is barred in every state.
+        self.is_closed = np.bincount(self.action + 1, minlength=len(layout.actions) + 1)[1:] == 0
         entry = layout.find_entries(self.state, self.action, line // states)
         tried = np.ones(len(line)) if layout.menu.evidence is None else layout.menu.evidence[entry]
         self.practice = (tried + 1e-12) / np.bincount(line, tried + 1e-12)[line]
@@ -199,6 +205,7 @@ class _Menu:
             q = made_finite(layout.choice_values(solution.row_values(step)))[self.open.index[now]]
             usual = np.bincount(state, q * self.practice[now], layout.end)
             scores[state, self.action[now]] += weight[state] * (q - usual[state])
+        scores[:, np.flatnonzero(self.is_closed)] = -np.abs(scores).sum() - 1e-300
         return np.ascontiguousarray(scores[:, :NO_ACTION])
 
 

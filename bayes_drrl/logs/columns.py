@@ -80,6 +80,14 @@ class Column:
             )
         return values
 
+    def respelt(self, cells: Array) -> Array:
+        """As the log spelt them, with NaN for a gap. What was never logged stays as it is."""
+        values, is_new = self.read(cells)
+        if self.categories is not None:
+            place = np.nan_to_num(values, nan=-1).astype(int)
+            values = np.array([*self.categories, np.nan], object)[place]
+        return np.where(is_new, cells, values) if is_new.any() else values
+
     def spread(self, values: Floats) -> list[Array]:
         """With no gaps: a scale or indicators of categories, and one of gaps."""
         is_gap = np.isnan(values)

@@ -63,6 +63,13 @@ def summarise(log: Log, keep: tuple[str, ...] = ()) -> Log:
     return replace(log, starts=log.start_counts, **unknown | codes | outcomes)
 
 
+def has_stand_ins(summary: Log) -> bool:
+    """Whether some of its rewards replace many. Those logged as they stand have whole counts."""
+    runs = starts_of_runs(summary.state, summary.action, summary.next_state)
+    fullest = summary.count[runs[:-1][np.diff(runs) == REWARD_POINTS] + 1]
+    return "reward_sd" in summary.columns or bool((np.abs(fullest - fullest.round()) > 1e-6).any())
+
+
 def relabel(log: Log, states: pd.Index, actions: pd.Index) -> Log:
     """The same log, coded against labels that include its own."""
     if states is log.states and actions is log.actions:

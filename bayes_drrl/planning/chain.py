@@ -78,7 +78,7 @@ class Chain:
         return known
 
     def occupancy(self, initial: Floats, accuracy: float) -> Floats:
-        """(draw, node): the discounted expected visits, each to a relative `accuracy`."""
+        """(draw, node): the discounted expected visits, to an `accuracy` as for `totals`."""
         visits = np.zeros((len(self.weight), self.size))
         visits[:, : len(initial)] = initial
         draws = zip(self.weight, visits, strict=True)

@@ -141,8 +141,6 @@ class Eliminating(Choosing):
         before, self._before = self._before, ahead
         if before is None and backup.ceiling is not None and self._may_skip:
             before, q[:] = ahead, backup.ceiling(ahead)
-            if backup.concave:  # No answer of nature's stands behind a ceiling.
-                backup.worst[:] = 0.0
             _choose(choices, 0, len(swept), q, choice, swept)
         # Reading cheap rows in order is worth more than skipping some, until the policy settles.
         skips = self._may_skip and (not backup.is_cheap or self._switches < 0.12 * len(swept))
@@ -191,7 +189,7 @@ def _rivals(
 ) -> Ints:
     """The choices that might beat their state's present one. The others keep a bound as value.
 
-    A row rose by no more than the most of its outcomes, nor than nature's last answer, if any, did.
+    A row rose by no more than the most of its outcomes, nor than nature's last answer did.
     """
     moved, most, by_row, slopes = change
     start, next_state, options = rows.start, rows.next_state, choices.start
@@ -203,10 +201,9 @@ def _rivals(
             rise = most
             if by_row and q[row] + rise >= standing:
                 if len(slopes):
-                    rise = mass = 0.0
+                    rise = 0.0
                     for k in segment(start, row):
-                        rise, mass = rise + slopes[k] * moved[next_state[k]], mass + slopes[k]
-                    rise = rise if mass else most
+                        rise += slopes[k] * moved[next_state[k]]
                 else:
                     rise = -np.inf
                     for k in segment(start, row):

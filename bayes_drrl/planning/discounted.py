@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayes_drrl.planning.krylov import ends
 from bayes_drrl.planning.objective import Objective, Sweep, local_sizes
+from bayes_drrl.problem.rows import long_extremes
 from bayes_drrl.support.arrays import Floats
 from bayes_drrl.support.compiling import kernel
 from bayes_drrl.support.errors import ConvergenceError
@@ -95,11 +95,11 @@ def _centred(
 ) -> tuple[Floats, float, float, float, float]:
     """Tv − v less its midrange; that shift; the largest rest; the extreme sizes of the estimate."""
     residual = swept - value
-    low, high = ends(residual)
+    low, high = long_extremes(residual)
     shift = (low + high) / 2 if shifts else 0.0
     for state in range(len(value)):
         residual[state] -= shift
     distance = max(high - shift, shift - low) if np.isfinite(low + high) else np.inf
-    low, high = ends(swept)
+    low, high = long_extremes(swept)
     low, high = low + reach * shift, high + reach * shift
     return residual, shift, distance, max(low, -high, 0.0), max(high, -low)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_drrl.planning.aggregation import Coarse, corrected
-from bayes_drrl.problem.rows import dot, segment
+from bayes_drrl.problem.rows import dot, long_extremes, segment
 from bayes_drrl.support.arrays import Flags, Floats, Ints
 from bayes_drrl.support.compiling import inlined, kernel
 
@@ -115,17 +115,5 @@ def _remove(vector: Floats, leak: Floats, constant: float) -> float:
 @kernel
 def largest(vector: Floats) -> float:
     """The largest magnitude."""
-    low, high = ends(vector)
+    low, high = long_extremes(vector)
     return float(np.maximum(-low, high))
-
-
-@kernel
-def ends(vector: Floats) -> tuple[float, float]:
-    """The least and the greatest; one is NaN if any entry is. As integers, they vectorise."""
-    bits, flip = vector.view(np.int64), 2**63 - 1
-    low, high = flip, ~flip
-    for k in range(len(bits)):
-        key = bits[k] ^ ((bits[k] >> 63) & flip)
-        low, high = min(low, key), max(high, key)
-    low, high = low ^ ((low >> 63) & flip), high ^ ((high >> 63) & flip)
-    return np.int64(low).view(np.float64), np.int64(high).view(np.float64)

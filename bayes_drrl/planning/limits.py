@@ -12,7 +12,7 @@ from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.layout import Layout, Menu
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, joint_key, number_keys
+from bayes_drrl.support.arrays import Flags, Floats, Ints, joint_key, number_keys
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.tables import labels
 
@@ -62,25 +62,14 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Anywhere:
-    """Forbids these `actions` in every state."""
+class Listed:
+    """Forbids some `actions` in every state, and some `pairs` of a state and an action."""
 
     actions: tuple[Hashable, ...]
+    pairs: frozenset[tuple[Hashable, Hashable]] = frozenset()
 
     def __call__(self, state: Hashable, action: Hashable) -> bool:
-        return action in self.actions
-
-
-def barred(ban: OfPair, cells: list[Array], actions: pd.Index) -> Flags:
-    """(case, action), given the cells of each column of the state."""
-    columns = [each.tolist() for each in cells]
-    states, named = (
-        columns[0] if len(columns) == 1 else zip(*columns, strict=True),
-        actions.tolist(),
-    )
-    return np.array([[bool(ban(state, each)) for each in named] for state in states], bool).reshape(
-        -1, len(named)
-    )
+        return action in self.actions or (state, action) in self.pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +102,7 @@ class Limits:
         """What is forbidden, where that also speaks of states that the model lacks."""
         if isinstance(self.forbid, list):
             codes = labels.require(actions, self.forbid, "action", "forbid")
-            return Anywhere(tuple(actions[codes].tolist()))
+            return Listed(tuple(actions[codes].tolist()))
         return self.forbid if callable(self.forbid) else None
 
     def forbidden(self, layout: Layout) -> Flags:

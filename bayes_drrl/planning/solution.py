@@ -1,6 +1,6 @@
 """A policy, with what it is worth."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_drrl.logs.columns import cells_of
+from bayes_drrl.fitting.features import OnColumns
+from bayes_drrl.logs.columns import Column, cells_of, columns_of
 from bayes_drrl.logs.log import NO_ACTION, as_points, label_columns
-from bayes_drrl.planning.limits import OfPair, barred
+from bayes_drrl.planning.limits import OfPair
 from bayes_drrl.planning.loops import made_finite
 from bayes_drrl.planning.nature import Answer, Nature
 from bayes_drrl.posteriors.mdp import MDP
@@ -20,7 +21,7 @@ from bayes_drrl.problem.policy import Policy
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.problem.timing import Timing
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Array, Floats, Ints, owners, starts_from_lengths
+from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, owners, starts_from_lengths
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.support.notebook import card
 from bayes_drrl.tables import labels
@@ -247,12 +248,27 @@ class Solution(Policy):
         entry = layout.find_entries(line % layout.end, action, line // layout.end)
         return np.append(layout.menu.evidence, 0.0)[entry]
 
+    @cached_property
+    def state_columns(self) -> Sequence[Column]:
+        """By which new cases are read: those that the features were learnt on, if they were."""
+        features = getattr(self.model.layout.extend, "features", None)
+        return features.columns if isinstance(features, OnColumns) else columns_of(self.states)
+
+    def barred(self, states: Iterable[Hashable] | Array) -> Flags:
+        """(case, action): what the `ban` forbids."""
+        assert self.ban is not None
+        columns, actions = self.state_columns, self.actions.tolist()
+        states = states if isinstance(states, pd.Index) else self._points(states)
+        given = cells_of(states, [column.name for column in columns])
+        cells = [column.respelt(own).tolist() for column, own in zip(columns, given, strict=True)]
+        cases = cells[0] if len(cells) == 1 else zip(*cells, strict=True)
+        found = [[bool(self.ban(case, action)) for action in actions] for case in cases]
+        return np.array(found, bool).reshape(-1, len(actions))
+
     def _best(self, states: Iterable[Hashable] | Array, step: int) -> Ints:
         q = self.q_values(states, step)
         if self.ban:
-            q[barred(self.ban, cells_of(self._points(states), self.states.names), self.actions)] = (
-                np.nan
-            )
+            q[self.barred(states)] = np.nan
         best = np.nan_to_num(q, nan=-np.inf).argmax(axis=1)
         return np.where(np.isnan(q).all(axis=1), NO_ACTION, best)
 

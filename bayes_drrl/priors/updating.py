@@ -59,6 +59,8 @@ def update(
         rewards = dict(zip(_pairs(layout, real), paid, strict=True))
     both = Log(states, actions, *joined)
     fitted = add_log(both, prior or _prior_of(posterior), allowed, rewards)
+    if layout.is_noisy or "reward_sd" in log.columns:
+        fitted = replace(fitted, layout=replace(fitted.layout, is_noisy=True))
     return _with_starts(fitted, posterior, log)
 
 

@@ -112,6 +112,7 @@ class Layout:
             the same action for each step.
         origin: For a model built from arrays, which of their entries became outcomes.
         entries: With `origin`, where it leaves some out: a set may still give those probability.
+        is_noisy: Whether the rewards of one next state stand in for many, whose tails they lack.
     """
 
     states: pd.Index
@@ -126,6 +127,7 @@ class Layout:
     origin: Flags | None = None
     entries: Entries | None = None
     by_step: Menu | None = None
+    is_noisy: bool = False
 
     @cached_property
     def end(self) -> int:

@@ -136,3 +136,15 @@ def extremes(values: Floats) -> tuple[float, float]:
         low = values[k] if values[k] < low else low
         high = values[k] if values[k] > high else high
     return low, high
+
+
+@kernel
+def long_extremes(vector: Floats) -> tuple[float, float]:
+    """The same for a long vector, whose bits vectorise as integers. One is NaN if any entry is."""
+    bits, flip = vector.view(np.int64), 2**63 - 1
+    low, high = flip, ~flip
+    for k in range(len(bits)):
+        key = bits[k] ^ ((bits[k] >> 63) & flip)
+        low, high = min(low, key), max(high, key)
+    low, high = low ^ ((low >> 63) & flip), high ^ ((high >> 63) & flip)
+    return np.int64(low).view(np.float64), np.int64(high).view(np.float64)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_drrl.fitting.features import OnColumns
 from bayes_drrl.learning.rules import RuleSolution
-from bayes_drrl.logs.columns import Column, as_matrix, columns_of, find_rows, values_of
+from bayes_drrl.logs.columns import Column, as_matrix, find_rows, values_of
 from bayes_drrl.logs.log import NO_ACTION
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.support.arrays import Array, Flags, Floats, Ints
@@ -46,7 +46,7 @@ def advise(
     policy = solution.solution if isinstance(solution, Promise) else solution
     if not isinstance(policy, Solution):
         raise InputError(f"A Solution is needed, not a {type(policy).__name__}.")
-    columns = _columns(policy)
+    columns = policy.state_columns
     names = [state] if state and len(columns) == 1 else [column.name for column in columns]
     table = Table.read(cases, [*map(str, Table.read(cases, names).header)], verbatim=True)
     table.refuse_empty("there is no case to advise on")
@@ -68,7 +68,8 @@ def advise(
             mark(is_beyond & ~is_new, f"{name} is outside its logged range")
         values.append(read)
         is_read &= ~is_new
-    states = _as_states(columns, [own[is_read] for own in values])
+    parts = [column.respelt(own[is_read]) for column, own in zip(columns, cells, strict=True)]
+    states = pd.Index(parts[0]) if len(parts) == 1 else pd.MultiIndex.from_arrays(parts)
     like, extends = np.full(len(table), -1), policy.model.layout.extend is not None
     if extends and is_read.any():
         like[is_read], is_far = _nearest(policy, columns, states)
@@ -107,11 +108,6 @@ def _features(policy: Solution) -> OnColumns | None:
     return features if isinstance(features, OnColumns) else None
 
 
-def _columns(policy: Solution) -> Sequence[Column]:
-    known = policy if isinstance(policy, RuleSolution) else _features(policy)
-    return columns_of(policy.states) if known is None else known.columns
-
-
 def _cells(table: Table, name: str) -> Array:
     cells = plain(table.column("state", name), trim=True)
     return cells.to_numpy() if cells.dtype.kind == "f" else cells.to_numpy(object, na_value=np.nan)
@@ -125,17 +121,6 @@ def _steps(table: Table, policy: Solution, step: int | str | None) -> Ints:
     remedy = f"Steps are whole numbers from 0 to {policy.steps - 1}."
     table.refuse((steps != np.floor(steps)) | (steps >= policy.steps), column, remedy)
     return steps.astype(np.int64)
-
-
-def _as_states(columns: Sequence[Column], values: list[Floats]) -> pd.Index:
-    """Cases in the model's own spelling."""
-    parts = [
-        own
-        if column.categories is None
-        else np.array([*column.categories, np.nan], object)[np.nan_to_num(own, nan=-1).astype(int)]
-        for column, own in zip(columns, values, strict=True)
-    ]
-    return pd.Index(parts[0]) if len(parts) == 1 else pd.MultiIndex.from_arrays(parts)
 
 
 def _same(

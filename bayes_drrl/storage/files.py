@@ -17,7 +17,7 @@ from bayes_drrl.storage.feature_maps import with_functions
 from bayes_drrl.storage.layouts import read_layout
 from bayes_drrl.storage.models import read_model, write_model
 from bayes_drrl.storage.record import DamagedError, Record, require
-from bayes_drrl.storage.solutions import read_solution, write_solution
+from bayes_drrl.storage.solutions import read_solution, wants_function, write_solution
 from bayes_drrl.storage.variables import FORMAT, VERSION
 from bayes_drrl.support.atomic import atomic
 from bayes_drrl.support.errors import InputError
@@ -61,6 +61,11 @@ def load(
         forbid: Likewise, the function that a policy over features or a rule was planned under.
     """
     record = interruptibly(lambda: _read_record(path))
+    if forbid is not None and not (callable(forbid) and wants_function(record)):
+        raise InputError(
+            "load takes forbid= only as the function that a saved policy was planned under. To "
+            "forbid something else, solve again."
+        )
     with _reading(path):
         layout = read_layout(record)
     layout = with_functions(layout, features, payoffs)

@@ -28,6 +28,7 @@ def write_layout(record: Record, layout: Layout) -> None:
         model_initial=layout.initial,
         array_support=layout.origin,
     )
+    record.note(noisy=1 if layout.is_noisy else None)
     if (menu := layout.by_step) is not None:
         record.put(
             menu_offers=np.diff(menu.selection.start).reshape(menu.steps, -1),
@@ -65,6 +66,8 @@ def read_layout(record: Record) -> Layout:
         initial=record.get("model_initial"),
         evidence=record.get("choice_evidence"),
         origin=record.get("array_support"),
+        # Format 1 does not say, and this errs on the safe side.
+        is_noisy="noisy" in record.data.attrs or record.attribute("format_version", int) == 1,
     )
     if "menu_offers" in record.data:
         offers = record.starts("menu_offers", "offer")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Hashable
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bayes_drrl.evaluation.percentile import PercentileSolution
 from bayes_drrl.learning.rules import RuleSolution
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.logs.log import NO_ACTION
-from bayes_drrl.planning.limits import Anywhere, OfPair
+from bayes_drrl.planning.limits import Listed, OfPair
 from bayes_drrl.planning.solution import Solution, chances_of
 from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.selection import Selection
@@ -38,12 +39,7 @@ def write_solution(record: Record, solution: Solution) -> None:
         sweeps=solution.sweeps,
         held=1 if solution.is_held else None,
     )
-    if isinstance(solution.ban, Anywhere):
-        record.note(
-            forbidden=json.dumps(labels.find(layout.actions, solution.ban.actions).tolist())
-        )
-    elif solution.ban:
-        record.note(forbidden=_BY_FUNCTION)
+    record.note(forbidden=solution.ban and _ban_as_text(solution.ban, solution.model))
     if isinstance(solution, PercentileSolution):
         record.note(confidence=solution.confidence, upper_bound=solution.upper_bound)
     if isinstance(solution, RuleSolution):
@@ -110,12 +106,32 @@ def read_solution(record: Record, model: Model, forbid: OfPair | None) -> Soluti
     return solution
 
 
+def _ban_as_text(ban: OfPair, model: Model) -> str:
+    if not isinstance(ban, Listed):
+        return _BY_FUNCTION
+    pairs = sorted(ban.pairs, key=repr)
+    state = labels.find(model.states, [pair[0] for pair in pairs])
+    action = labels.find(model.actions, [*(pair[1] for pair in pairs), *ban.actions])
+    if (state == labels.MISSING).any():
+        return _BY_FUNCTION
+    return json.dumps(list(zip_longest(state.tolist(), action.tolist())))
+
+
 def _read_ban(record: Record, model: Model, forbid: OfPair | None) -> OfPair | None:
-    if "forbidden" not in record.data.attrs:
-        return None
-    if (text := record.attribute("forbidden", str)) == _BY_FUNCTION:
-        return forbid or _unknown_ban
-    return Anywhere(tuple(model.actions[json.loads(text)].tolist()))
+    if (text := record.data.attrs.get("forbidden")) in (None, _BY_FUNCTION):
+        return text and (forbid or _unknown_ban)
+    states, actions, listed = model.states.tolist(), model.actions.tolist(), json.loads(text)
+    return Listed(
+        tuple(actions[action] for state, action in listed if state is None),
+        frozenset(
+            (states[state], actions[action]) for state, action in listed if state is not None
+        ),
+    )
+
+
+def wants_function(record: Record) -> bool:
+    """Whether the file lacks the function that forbade actions."""
+    return bool(record.data.attrs.get("forbidden") == _BY_FUNCTION)
 
 
 def _unknown_ban(state: Hashable, action: Hashable) -> bool:

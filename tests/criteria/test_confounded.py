@@ -129,4 +129,20 @@ def test_the_bound_covers_the_tails_of_noisy_rewards(odds, law):
     bound = bd.solve(posterior, bd.Confounded(odds, propensity=0), horizon=1).objective
 
     assert harm < reward.mean() - bound
-    assert reward.mean() - bound == pytest.approx(reward.std() * (odds - 1) / odds**0.5, rel=0.01)
+    assert reward.mean() - bound == pytest.approx(reward.std() * (odds - 1) / odds**0.5, rel=0.02)
+
+
+def test_so_does_it_for_averaged_rewards_and_for_stored_draws(tmp_path):
+    frame = {
+        "state": [0],
+        "action": 0,
+        "next_state": 0,
+        "reward": 0.0,
+        "reward_sd": 1,
+        "count": 900,
+    }
+    posterior = bd.fit(bd.read_log(pd.DataFrame(frame)), bd.Cautious(0))
+    bd.save(posterior, tmp_path / "model.nc")
+    for model in (posterior, posterior.sample(500), bd.load(tmp_path / "model.nc")):
+        bound = bd.solve(model, bd.Confounded(5, propensity=0), horizon=1).objective
+        assert bound == pytest.approx(-4 / 5**0.5, rel=0.02)

@@ -172,3 +172,25 @@ def test_a_rule_names_no_forbidden_action_for_a_new_case():
     limit = {"forbid": lambda age, action: action == "cut" and age > 5}
     solution = bd.solve(bd.fit(log_of(*lines)), bd.Rules(1), discount=0.5, **limit)
     assert solution.act([1, 3, 9]).tolist() == ["cut", "cut", None]
+
+
+def test_a_rule_never_names_an_action_that_is_barred_everywhere():
+    # Mixing "b" and "c", as practice does, is no option that a rule could state.
+    paid = {"a": (9, 9, 9, 9), "b": (1, 0, 1, 0), "c": (0, 1.1, 0, 1)}
+    lines = [(s, a, r, s, 90 if r else 10) for a, each in paid.items() for s, r in enumerate(each)]
+    solution = bd.solve(bd.fit(log_of(*lines)), bd.Rules(0), discount=0.5, forbid=["a"])
+    assert solution.act([0, 1, 2, 3, 7]).tolist() == ["c"] * 5
+
+
+@pytest.mark.parametrize("planner", [None, bd.Rules(2)], ids=repr)
+def test_a_ban_reads_a_gap_however_it_is_spelt(planner):
+    frame = wearing().to_frame()
+    site = np.random.default_rng(0).choice(["north", "south", None], len(frame))
+    log = bd.read_log(frame.assign(site=site, next_site=site), state=["state", "site"])
+
+    def unless_sited(state, action):
+        return action == "repair" and pd.isna(state[1])
+
+    solution = bd.validate(log, planner, discount=0.9, forbid=unless_sited).solution
+    assert "repair" not in solution.act([(0.9, ""), (0.9, "NA"), (0.9, None)]).tolist()
+    assert solution.act([(0.9, "north")]).tolist() == ["repair"]

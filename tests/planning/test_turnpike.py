@@ -81,3 +81,16 @@ def test_a_huge_penalty_neither_hides_nor_blurs_the_turnpike():
     plain = bd.solve(problem.dirichlet(), criterion, horizon=100_000)
     np.testing.assert_allclose(solution.values[:, :8], plain.values, rtol=1e-8)
     assert solution.sweeps < 1000
+
+
+@pytest.mark.parametrize(
+    "criterion", [bd.CVaR(), bd.SoftRobust(), bd.WorstCase(), bd.VaR(alpha=0.01)], ids=repr
+)
+def test_a_turnpike_heeds_an_action_that_no_sweep_has_backed_up(criterion):
+    """Staying pays 1 a step. Paying 1,000 once leads to a state that pays 2."""
+    moves = np.array([[[1.0, 0], [0, 1]], [[0, 1], [0, 1]]])
+    draws = np.broadcast_to(moves, (10_000, 2, 2, 2))
+    posterior = bd.SampledPosterior.from_arrays(draws, [[1, -1000], [2, 2]])
+    assert bd.solve(posterior, criterion, horizon=5000).values[0, 0] == pytest.approx(
+        2 * 4999 - 1000
+    )
