@@ -18,6 +18,7 @@ from bayes_drrl.criteria.var import VaR
 from bayes_drrl.criteria.worst_case import WorstCase
 from bayes_drrl.evaluation.evaluate import evaluate, evaluate_all
 from bayes_drrl.planning.evaluator import reachable
+from bayes_drrl.planning.linear_systems import least_size
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import Problem
 from bayes_drrl.posteriors.posterior import Posterior, require_model, require_posterior
@@ -137,7 +138,8 @@ def _slack(solution: Solution) -> float:
     """An exact promise can miss by the solver's error, in the states that the policy can reach."""
     layout = solution.model.layout
     met = solution.values[:, reachable(layout, solution.match(layout).selection, solution.initial)]
-    return 2 * Problem.tol * np.abs(met).max(initial=0, where=np.isfinite(met))
+    least = least_size(layout.rows.reward)  # The solver's scale for a state that is worth nothing.
+    return 2 * Problem.tol * np.abs(met).max(initial=least, where=np.isfinite(met))
 
 
 def _attempt(problem: Problem, criterion: Criterion) -> tuple[Solution | str, float]:

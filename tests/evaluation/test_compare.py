@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import bayes_drrl as bd
+from bayes_drrl.domains import inventory
 from tests.planning.pits import with_pits
 from tests.problems import garnet
 from tests.reference import policy_value
@@ -89,3 +90,12 @@ def test_an_error_in_a_users_own_criterion_is_not_swallowed():
 
     with pytest.raises(ValueError, match="my own bug"):
         bd.compare(PROBLEM.dirichlet(), [bd.Mean(), Faulty()], discount=0.9)
+
+
+def test_a_promise_of_exactly_nothing_is_held():
+    truth = inventory.model()
+    log = bd.simulate(truth, episodes=1, steps=4)
+    counted, start = bd.fit(log, bd.Symmetric(1, truth.to_frame())), {0: 1}
+    table = bd.compare(counted, [bd.Hoeffding()], discount=0.95, initial=start, draws=50)
+    assert table.promised.item() == pytest.approx(0, abs=1e-9)
+    assert table.held.item() == 1
