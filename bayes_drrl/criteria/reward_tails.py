@@ -20,11 +20,11 @@ def with_widest_tails(model: Posterior) -> tuple[Layout, Floats]:
     """The layout and its mean chances. Where rewards stand in for many, they are replaced by others
     whose lower tails are as heavy as their mean and variance allow."""
     layout, rows, chance = model.layout, model.layout.rows, model.mean
-    if not layout.is_noisy:
+    if not layout.stand_ins:
         return layout, chance
     row = owners(rows.start)
     runs = starts_of_runs(row, rows.next_state)
-    groups, is_wide = rows._replace(start=runs), np.diff(runs) > 1
+    groups, is_wide = rows._replace(start=runs), np.diff(runs) >= layout.stand_ins
     share = groups.normalised(chance + 1e-300)
     mass, mean, variance = (
         each[is_wide, None]

@@ -21,6 +21,7 @@ from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints, owners
 
 _MOST_ACTIONS = 32  # Rarer ones share a coefficient.
+_ON_TRUST = 8  # Visits' worth of other actions' next states, beyond what the log shows they share.
 _MOST_COLUMNS = 4  # Of the state, since each costs a coefficient for every action.
 
 
@@ -138,7 +139,9 @@ class _Pooler:
             others = (np.bincount(state, visits)[state] - visits).clip(1e-100)
             effects = 1 + (np.bincount(state, visits**2)[state] - visits**2).clip(0) / others**2
             level = variance / (shrunk.spread * scale * effects + variance / others + 1e-300)
-        prior = borrowed.far + level[self.taker] * borrowed.sibling
+        # Actions of like value may lead to unlike places, and a loop would magnify the difference.
+        weight = np.minimum(level, borrowed.strength[:, :2].sum(axis=1) + _ON_TRUST)
+        prior = borrowed.far + weight[self.taker] * borrowed.sibling
         total = self._lent(prior)
         if arrivals.is_noisy:  # Borrowed next states say nothing of a row's own reward.
             error = moving / (visits + total + 1e-9) + arrivals.noise / (visits + level + 1e-9)

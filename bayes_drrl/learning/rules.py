@@ -144,7 +144,7 @@ class RuleSolution(Solution):
         values, own = values_of(self.columns, states), values_of(self.columns, self.states)
         action = self.tree.decide(values)
         if self.ban:
-            is_barred = self.barred(states)[np.arange(len(action)), action]
+            is_barred = self._barred(states)[np.arange(len(action)), action]
             action = np.where(is_barred, NO_ACTION, action)
         action = np.tile(action, (self.steps, 1))
         if len(odd := np.flatnonzero((self.advised != self.tree.decide(own)).any(axis=0))):

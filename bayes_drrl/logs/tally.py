@@ -63,11 +63,15 @@ def summarise(log: Log, keep: tuple[str, ...] = ()) -> Log:
     return replace(log, starts=log.start_counts, **unknown | codes | outcomes)
 
 
-def has_stand_ins(summary: Log) -> bool:
-    """Whether some of its rewards replace many. Those logged as they stand have whole counts."""
+def stand_ins(summary: Log) -> int:
+    """`Layout.stand_ins`. Tallied rewards have broken counts, and a mean's pair equal ones."""
     runs = starts_of_runs(summary.state, summary.action, summary.next_state)
-    fullest = summary.count[runs[:-1][np.diff(runs) == REWARD_POINTS] + 1]
-    return "reward_sd" in summary.columns or bool((np.abs(fullest - fullest.round()) > 1e-6).any())
+    pairs, triples = (runs[:-1][np.diff(runs) == size] for size in (2, REWARD_POINTS))
+    count, is_averaged = summary.count, "reward_sd" in summary.columns
+    if is_averaged and (count[pairs] == count[pairs + 1]).any():
+        return 2
+    is_tallied = np.abs(count[triples + 1] - count[triples + 1].round()) > 1e-6
+    return REWARD_POINTS * bool(is_tallied.any())
 
 
 def relabel(log: Log, states: pd.Index, actions: pd.Index) -> Log:

@@ -254,13 +254,21 @@ class Solution(Policy):
         features = getattr(self.model.layout.extend, "features", None)
         return features.columns if isinstance(features, OnColumns) else columns_of(self.states)
 
-    def barred(self, states: Iterable[Hashable] | Array) -> Flags:
+    @cached_property
+    def _is_whole(self) -> list[bool]:
+        return [level.dtype.kind in "iu" for level in getattr(self.states, "levels", [self.states])]
+
+    def _barred(self, states: Iterable[Hashable] | Array) -> Flags:
         """(case, action): what the `ban` forbids."""
         assert self.ban is not None
         columns, actions = self.state_columns, self.actions.tolist()
-        states = states if isinstance(states, pd.Index) else self._points(states)
+        if not isinstance(states, pd.Index | list):
+            states = self._points(states)
         given = cells_of(states, [column.name for column in columns])
         cells = [column.respelt(own).tolist() for column, own in zip(columns, given, strict=True)]
+        for level, own in enumerate(cells):  # Whole-numbered labels must not arrive as 9.0.
+            if self._is_whole[level]:
+                own[:] = [int(x) if isinstance(x, float) and x.is_integer() else x for x in own]
         cases = cells[0] if len(cells) == 1 else zip(*cells, strict=True)
         found = [[bool(self.ban(case, action)) for action in actions] for case in cases]
         return np.array(found, bool).reshape(-1, len(actions))
@@ -268,7 +276,7 @@ class Solution(Policy):
     def _best(self, states: Iterable[Hashable] | Array, step: int) -> Ints:
         q = self.q_values(states, step)
         if self.ban:
-            q[self.barred(states)] = np.nan
+            q[self._barred(states)] = np.nan
         best = np.nan_to_num(q, nan=-np.inf).argmax(axis=1)
         return np.where(np.isnan(q).all(axis=1), NO_ACTION, best)
 

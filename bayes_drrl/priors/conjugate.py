@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_drrl.logs.log import END, MISSING, NO_ACTION, Log
 from bayes_drrl.logs.missing import completed
-from bayes_drrl.logs.tally import has_stand_ins, lowest_into, relabel, summarise
+from bayes_drrl.logs.tally import lowest_into, relabel, stand_ins, summarise
 from bayes_drrl.priors.priors import DirichletRows, Prior
 from bayes_drrl.problem.layout import Layout, tabulate
 from bayes_drrl.support import checks
@@ -129,7 +129,7 @@ def add_log(
         floor=floor if wanted.any() or len(idle) or len(lost.row) else None,
         initial=log.initial,
         evidence=rows.total(outcomes.counts).round(6),
-        is_noisy=len(counted) > 0 and has_stand_ins(counted),
+        stand_ins=stand_ins(counted) if len(counted) else 0,
     )
     episodes = 0.0 if log.start_counts is None else float(log.start_counts.sum())
     return prior.refine(DirichletRows(layout, outcomes.concentration, outcomes.counts, episodes))

@@ -59,8 +59,9 @@ def update(
         rewards = dict(zip(_pairs(layout, real), paid, strict=True))
     both = Log(states, actions, *joined)
     fitted = add_log(both, prior or _prior_of(posterior), allowed, rewards)
-    if layout.is_noisy or "reward_sd" in log.columns:
-        fitted = replace(fitted, layout=replace(fitted.layout, is_noisy=True))
+    found = (layout.stand_ins, fitted.layout.stand_ins, 2 * ("reward_sd" in log.columns))
+    fewest = min(filter(None, found), default=0)
+    fitted = replace(fitted, layout=replace(fitted.layout, stand_ins=fewest))
     return _with_starts(fitted, posterior, log)
 
 

@@ -112,7 +112,8 @@ class Layout:
             the same action for each step.
         origin: For a model built from arrays, which of their entries became outcomes.
         entries: With `origin`, where it leaves some out: a set may still give those probability.
-        is_noisy: Whether the rewards of one next state stand in for many, whose tails they lack.
+        stand_ins: Where a next state has so many rewards or more, they may stand in for others,
+            whose tails they lack. 0 if all rewards are exact.
     """
 
     states: pd.Index
@@ -127,7 +128,7 @@ class Layout:
     origin: Flags | None = None
     entries: Entries | None = None
     by_step: Menu | None = None
-    is_noisy: bool = False
+    stand_ins: int = 0
 
     @cached_property
     def end(self) -> int:

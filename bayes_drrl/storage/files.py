@@ -63,8 +63,9 @@ def load(
     record = interruptibly(lambda: _read_record(path))
     if forbid is not None and not (callable(forbid) and wants_function(record)):
         raise InputError(
-            "load takes forbid= only as the function that a saved policy was planned under. To "
-            "forbid something else, solve again."
+            "forbid= is only for a policy that acts in unlogged states, and was planned under a "
+            "function. Any other keeps its bans in the file: leave forbid= out, or to forbid "
+            "something else, solve again."
         )
     with _reading(path):
         layout = read_layout(record)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_drrl.logs.log import NO_ACTION
+from bayes_drrl.logs.tally import REWARD_POINTS
 from bayes_drrl.problem.layout import Choices, Layout, Menu, Mixing
 from bayes_drrl.problem.rows import Rows
 from bayes_drrl.storage.feature_maps import read_encoder, write_encoder
@@ -28,7 +29,7 @@ def write_layout(record: Record, layout: Layout) -> None:
         model_initial=layout.initial,
         array_support=layout.origin,
     )
-    record.note(noisy=1 if layout.is_noisy else None)
+    record.note(stand_ins=layout.stand_ins or None)
     if (menu := layout.by_step) is not None:
         record.put(
             menu_offers=np.diff(menu.selection.start).reshape(menu.steps, -1),
@@ -50,6 +51,7 @@ def read_layout(record: Record) -> Layout:
     states, actions = read_labels(record, "state"), read_labels(record, "action")
     floor = record.get("lowest_reward")
     require(floor is None or len(floor) == len(states) + 1, "lowest_reward has the wrong length")
+    is_old = record.attribute("format_version", int) == 1
     layout = Layout(
         states,
         actions,
@@ -67,7 +69,7 @@ def read_layout(record: Record) -> Layout:
         evidence=record.get("choice_evidence"),
         origin=record.get("array_support"),
         # Format 1 does not say, and this errs on the safe side.
-        is_noisy="noisy" in record.data.attrs or record.attribute("format_version", int) == 1,
+        stand_ins=int(record.data.attrs.get("stand_ins", REWARD_POINTS * is_old)),
     )
     if "menu_offers" in record.data:
         offers = record.starts("menu_offers", "offer")

@@ -42,9 +42,12 @@ def bounded(
 
     seen, rival = route.estimate(policy), route.estimate(baseline)
     tail, luck = (1 - promise.confidence) / 2, Luck()
+    given_lower = route.bound(policy, None, tail, 1)
     if learner.chooses:
-        luck = CrossValidation(learner, log, route, seed).luck(policy, practice, executor)
-    estimate, lower = seen - luck.mean, luck.lowered(seen, route.bound(policy, None, tail, 1), tail)
+        luck = CrossValidation(learner, log, route, seed).luck(
+            policy, practice, seen - given_lower, executor
+        )
+    estimate, lower = seen - luck.mean, luck.lowered(seen, given_lower, tail)
     gain = estimate - rival
     if is_endless(abs(lower) + abs(gain), sample.rewards):
         return replace(promise, logged=np.nan, withheld=_ENDLESS)

@@ -146,3 +146,11 @@ def test_so_does_it_for_averaged_rewards_and_for_stored_draws(tmp_path):
     for model in (posterior, posterior.sample(500), bd.load(tmp_path / "model.nc")):
         bound = bd.solve(model, bd.Confounded(5, propensity=0), horizon=1).objective
         assert bound == pytest.approx(-4 / 5**0.5, rel=0.02)
+
+
+def test_two_exact_rewards_stay_exact_beside_noisy_ones():
+    reward = np.append(np.arange(100) >= 5, np.random.default_rng(0).normal(size=100))
+    frame = {"state": 0, "action": np.arange(200) // 100, "next_state": 0, "reward": reward}
+    posterior = bd.fit(bd.read_log(pd.DataFrame(frame)), bd.Cautious(0))
+    bound = bd.solve(posterior, bd.Confounded(3), horizon=1, policy=[0]).objective
+    assert bound == pytest.approx(1 - 0.05 * (0.5 + 0.5 * 3))

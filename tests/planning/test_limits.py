@@ -169,7 +169,7 @@ def test_a_rule_names_no_forbidden_action_for_a_new_case():
         for age in (1, 2)
         for action in ("cut", "wait")
     ]
-    limit = {"forbid": lambda age, action: action == "cut" and age > 5}
+    limit = {"forbid": lambda age, action: action == "cut" and str(age) == "9"}
     solution = bd.solve(bd.fit(log_of(*lines)), bd.Rules(1), discount=0.5, **limit)
     assert solution.act([1, 3, 9]).tolist() == ["cut", "cut", None]
 

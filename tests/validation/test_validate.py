@@ -301,3 +301,20 @@ def test_luck_that_grows_with_the_data_is_no_gain(seed):
     promise = bd.validate(log, discount=0.9, seed=seed)
     assert promise.lower < 5
     assert promise.improvement < 0.25
+
+
+def test_luck_is_measured_near_the_full_size_where_it_grows_with_the_log():
+    """All actions pay 0 on average. The learner follows the data in more states as they grow."""
+    states, random = 400, np.random.default_rng(0)
+    state, action = np.divmod(np.arange(states * 40) // 10, 4)
+    frame = {"state": state, "action": action, "reward": random.normal(size=len(state))}
+    log = bd.read_log(pd.DataFrame(frame).assign(next_state=state))
+
+    def bolder_with_data(part):
+        trusted = states if part.transitions > 0.7 * log.transitions else states // 3
+        timid = {"forbid": lambda state, action: state >= trusted and action > 0}
+        return bd.solve(bd.fit(part, allowed="all"), bd.Mean(), horizon=1, **timid)
+
+    promise = bd.validate(log, bolder_with_data, horizon=1)
+    assert promise.lower < 0
+    assert promise.luck > 0.25  # The best of four means of ten is 0.33 too high.
