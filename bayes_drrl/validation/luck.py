@@ -59,7 +59,7 @@ class CrossValidation:
 
     Halves differ from the whole as much as the whole does from the truth. With more folds, a lucky
     winner wins in nearly all of them, so that its luck goes unseen just when it is largest. But
-    luck beyond the margin is the sum of many choices, and need not fall as the data doubles: a
+    luck far past the margin is the sum of many choices, and need not fall as the data doubles: a
     learner may trust its rows more. That is measured again on four fifths of the log.
     """
 
@@ -94,12 +94,12 @@ class CrossValidation:
         optimism = max(mean.optimism, 0.0)
         # The rate might be anywhere from the fastest to none.
         luck, error = optimism * _FASTEST, optimism * (1 - _FASTEST) / np.sqrt(12)
-        if optimism > margin:
+        if optimism > 2 * margin:
             folds = each(partial(self._fold, route.flattery(policy)), min(2 * deals - 1, _FOLDS))
             if kept := [fold for fold in folds if not is_endless(fold.mean, rewards)]:
-                near = Luck(*np.mean(kept, axis=0))
-                if near.mean > luck:
-                    luck, error = near.mean, np.hypot(error, near.error / np.sqrt(len(kept)))
+                near, noise = np.mean(kept, axis=0) / [1, np.sqrt(len(kept))]
+                if near > luck + 2 * noise:  # The folds refute the fastest rate.
+                    luck, error = near, np.hypot(error, noise)
         luck += route.unchecked_luck(policy)
         # On thin rows luck may even grow with the data. But twice the data at most doubles a gain.
         usual = route.estimate(practice)
