@@ -10,7 +10,7 @@ import numpy as np
 from catalogue import FEATURES
 from measure import fastest, header, line, seconds
 
-SIZES, ROUNDS = (20, 1_000), 3
+SIZES, ROUNDS = (20, 1_000), 2
 
 
 def times(words: list[str]) -> dict[str, list[float]]:

@@ -180,7 +180,8 @@ def greedy(backup: Backup, offered: Selection | None = None) -> Choosing:
         return Playing(backup, backup.game, offered or backup.layout.menu.selection)
     if offered is None and backup.cost > 0 and backup.layout.mixing is None:
         return Eliminating(backup)
-    return BestOf(backup, backup.layout.menu.selection if offered is None else offered)
+    start = backup.layout.choices.start
+    return BestOf(backup, offered or Selection(start, np.arange(start[-1]), np.ones(start[-1])))
 
 
 @kernel
