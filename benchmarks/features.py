@@ -1,8 +1,12 @@
 """Every public feature, at a small, a usual and a tenfold size."""
 
+from contextlib import suppress
+
 import catalogue
 import planners
 from measure import apart, header, line, seconds, time_and_memory
+
+import bayes_drrl as bd
 
 FEATURES = catalogue.FEATURES | planners.FEATURES
 SIZES = (20, 2_000, 20_000)
@@ -23,6 +27,7 @@ def main(words: list[str]) -> None:
             times, memory = zip(*(apart(measure, name, size) for size in SIZES), strict=True)
             ratios = [f"{times[2] / times[1]:.1f}", ""]
             if float(ratios[0]) > NEAR_LINEAR and times[2] < LONGEST:
-                ratios[1] = f"{apart(measure, name, 10 * SIZES[2])[0] / times[2]:.1f}"
+                with suppress(bd.InputError):  # It may be past the limit on memory.
+                    ratios[1] = f"{apart(measure, name, 10 * SIZES[2])[0] / times[2]:.1f}"
             rises = ["" if "command" in name else f"{each:,.1f}" for each in memory[1:]]
             line(name, *map(seconds, times), *ratios, *rises)

@@ -80,7 +80,6 @@ def applying(states: int) -> Run:
 BY_COLUMNS = {"state": ["x", "y"]}
 SETS = {
     "ChiSquareBall": bd.ChiSquareBall(0.1),
-    "WassersteinBall": bd.WassersteinBall(0.5),
     "Confounded": bd.Confounded(1.5),
     "SoftRobust": bd.SoftRobust(0.1, 0.5),
     "Optimistic KLBall": bd.Optimistic(bd.KLBall(0.05)),
@@ -103,6 +102,7 @@ FEATURES: dict[str, Prepare] = {
     "simulate_counts": on(point, bd.simulate_counts, 25),
     "fit, Pooled": on(log, bd.fit, bd.Pooled()),
     **{name: solving(dirichlet, each) for name, each in SETS.items()},
+    "WassersteinBall, 1/10 size": smaller(solving(dirichlet, bd.WassersteinBall(0.5)), 10, 20),
     **{
         f"L1Ball, {name}": on(point, bd.solve, bd.L1Ball(0.2), discount=0.95, **limit)
         for name, limit in LIMITS.items()
