@@ -40,7 +40,7 @@ tr, .lead, .warning { break-inside: avoid }
   .lead { font-size: 10.5pt } .note, figcaption { font-size: 8.5pt }
   details:not([open], .printed) { display: none }
   .printed::details-content { content-visibility: visible }
-  summary { list-style: none; color: inherit }
+  summary { list-style: none; color: inherit } .printed { break-inside: avoid }
   h2 + p { break-after: avoid } td, th { padding-block: 0.15rem } p { margin-block: 0.5rem }
 }
 """
