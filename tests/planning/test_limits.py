@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -194,3 +196,11 @@ def test_a_ban_reads_a_gap_however_it_is_spelt(planner):
     solution = bd.validate(log, planner, discount=0.9, forbid=unless_sited).solution
     assert "repair" not in solution.act([(0.9, ""), (0.9, "NA"), (0.9, None)]).tolist()
     assert solution.act([(0.9, "north")]).tolist() == ["repair"]
+
+
+def test_a_ban_and_noisy_rewards_open_as_format_2_saved_them():
+    """Cutting paid most, with noise. Dropping is banned, and cutting at 2."""
+    rule = bd.load(Path(__file__).parents[1] / "storage/format_2_ban.nc")
+    assert rule.act([1, 2, 9]).tolist() == ["cut", "wait", "cut"]
+    assert rule.ban(9, "drop") and rule.ban(2, "cut")
+    assert rule.model.layout.stand_ins == 3
