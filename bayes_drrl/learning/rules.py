@@ -1,6 +1,6 @@
 """A policy that people can read: the best shallow decision tree in a fitted model."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from itertools import compress
@@ -16,8 +16,9 @@ from bayes_drrl.learning.tree_search import TreeSearch
 from bayes_drrl.linear.ridge import RidgeStage
 from bayes_drrl.logs.columns import Column, columns_of, find_rows, values_of
 from bayes_drrl.logs.log import NO_ACTION
+from bayes_drrl.planning.cases import Cases
 from bayes_drrl.planning.loops import made_finite
-from bayes_drrl.planning.solution import Solution, chances_of
+from bayes_drrl.planning.solution import Solution, chances_of, of_actions
 from bayes_drrl.planning.solve import Planner, Problem
 from bayes_drrl.posteriors.posterior import require_posterior
 from bayes_drrl.problem.selection import Selection
@@ -130,16 +131,15 @@ class RuleSolution(Solution):
             )
         return "\n".join(lines)
 
-    def act(self, states: Iterable[Hashable] | Array, step: int = 0) -> Array:
+    def act(self, states: Cases, step: int = 0) -> Array:
         return self.model.layout.action_labels(self._decide(states)[self.timing.position(step)])
 
     def at(self, states: pd.Index) -> Selection:
         if states is self.states or states.equals(self.states):
             return self.chances
-        action = self._decide(states).ravel()
-        return Selection.single(action).take(np.where(action < 0, -1, np.arange(len(action))))
+        return of_actions(self._decide(states).ravel())
 
-    def _decide(self, states: Iterable[Hashable] | Array) -> Ints:
+    def _decide(self, states: Cases) -> Ints:
         """(step, case). A state of the model keeps its exception to the rule, if it has one."""
         values, own = values_of(self.columns, states), values_of(self.columns, self.states)
         action = self.tree.decide(values)

@@ -1,6 +1,6 @@
 """A policy, with what it is worth."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_drrl.fitting.features import OnColumns
-from bayes_drrl.logs.columns import Column, cells_of, columns_of
+from bayes_drrl.logs.columns import Column, columns_of
 from bayes_drrl.logs.log import NO_ACTION, as_points, label_columns
+from bayes_drrl.planning.cases import Cases, codes_of, labels_of, points_of
 from bayes_drrl.planning.limits import OfPair
 from bayes_drrl.planning.loops import made_finite
 from bayes_drrl.planning.nature import Answer, Nature
@@ -24,7 +25,6 @@ from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, owners, starts_from_lengths
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.support.notebook import card
-from bayes_drrl.tables import labels
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -120,21 +120,21 @@ class Solution(Policy):
         checks.fits_in_memory("q", size, "Ask q_values for the states that you need.")
         return self._labelled("q", np.stack([self._q(step) for step in range(len(self.values))]))
 
-    def q_values(self, states: Iterable[Hashable] | Array, step: int = 0) -> Floats:
+    def q_values(self, states: Cases, step: int = 0) -> Floats:
         """(state, action) values. With features, the states need not have been logged."""
         step = self.timing.position(step)
         layout = self._stages[step].layout
         if layout.extend is None:
-            return self._q(step, self._codes(states))
-        choices, mixing = layout.extend(self._points(states))
+            return self._q(step, codes_of(states, self.states))
+        choices, mixing = layout.extend(points_of(states, self.states))
         return _grid(layout, choices, mixing.choice_values(self.row_values(step)))
 
-    def act(self, states: Iterable[Hashable] | Array, step: int = 0) -> Array:
+    def act(self, states: Cases, step: int = 0) -> Array:
         """The action to take in each of `states`; None where there is no evidence for any."""
         layout = self.model.layout
         if layout.extend is None or self.is_held:
             return layout.action_labels(
-                self.advised[self.timing.position(step), self._codes(states)]
+                self.advised[self.timing.position(step), codes_of(states, self.states)]
             )
         return layout.action_labels(self._best(states, step))
 
@@ -147,7 +147,7 @@ class Solution(Policy):
             part = slice(first, first + _STATES_AT_ONCE)
             points = as_points(states[part])
             action[:, part] = [self._best(points, step) for step in range(self.steps)]
-        return _of_actions(action.ravel())
+        return of_actions(action.ravel())
 
     def with_practice(self) -> Policy:
         layout = self.model.layout
@@ -248,32 +248,26 @@ class Solution(Policy):
         entry = layout.find_entries(line % layout.end, action, line // layout.end)
         return np.append(layout.menu.evidence, 0.0)[entry]
 
+    @property
+    def learnt_features(self) -> OnColumns | None:
+        """The model's feature map, if it was learnt on the columns of the state."""
+        features = getattr(self.model.layout.extend, "features", None)
+        return features if isinstance(features, OnColumns) else None
+
     @cached_property
     def state_columns(self) -> Sequence[Column]:
-        """By which new cases are read: those that the features were learnt on, if they were."""
-        features = getattr(self.model.layout.extend, "features", None)
-        return features.columns if isinstance(features, OnColumns) else columns_of(self.states)
+        """By which new cases are read."""
+        features = self.learnt_features
+        return columns_of(self.states) if features is None else features.columns
 
-    @cached_property
-    def _is_whole(self) -> list[bool]:
-        return [level.dtype.kind in "iu" for level in getattr(self.states, "levels", [self.states])]
-
-    def _barred(self, states: Iterable[Hashable] | Array) -> Flags:
+    def _barred(self, states: Cases) -> Flags:
         """(case, action): what the `ban` forbids."""
         assert self.ban is not None
-        columns, actions = self.state_columns, self.actions.tolist()
-        if not isinstance(states, pd.Index | list):
-            states = self._points(states)
-        given = cells_of(states, [column.name for column in columns])
-        cells = [column.respelt(own).tolist() for column, own in zip(columns, given, strict=True)]
-        for level, own in enumerate(cells):  # Whole-numbered labels must not arrive as 9.0.
-            if self._is_whole[level]:
-                own[:] = [int(x) if isinstance(x, float) and x.is_integer() else x for x in own]
-        cases = cells[0] if len(cells) == 1 else zip(*cells, strict=True)
+        cases, actions = labels_of(states, self.states, self.state_columns), self.actions.tolist()
         found = [[bool(self.ban(case, action)) for action in actions] for case in cases]
         return np.array(found, bool).reshape(-1, len(actions))
 
-    def _best(self, states: Iterable[Hashable] | Array, step: int) -> Ints:
+    def _best(self, states: Cases, step: int) -> Ints:
         q = self.q_values(states, step)
         if self.ban:
             q[self._barred(states)] = np.nan
@@ -286,29 +280,6 @@ class Solution(Policy):
         start, choice, _ = offered if states is None else offered.take(states)
         q = layout.choice_values(self.row_values(step))
         return _grid(layout, Choices(start, layout.choices.action[choice]), q[choice])
-
-    def _points(self, states: Iterable[Hashable] | Array) -> Array:
-        """A frame gives its columns by name, unless it has just as many and none of those names."""
-        if isinstance(states, pd.DataFrame) and self.states.nlevels > 1:
-            names = self.states.names
-            if states.shape[1] != len(names) or states.columns.isin(names).any():
-                return np.column_stack(cells_of(states, names))
-        points = np.asarray(states)
-        return np.array(states, object) if points.dtype.kind == "U" else points
-
-    def _codes(self, states: Iterable[Hashable] | Array) -> Ints:
-        labelled = self.model.states
-        if isinstance(states, pd.DataFrame):
-            if labelled.nlevels > 1:
-                states = zip(*cells_of(states, labelled.names), strict=True)
-            else:
-                states = states.iloc[:, 0].to_numpy(object)
-        elif not pd.api.types.is_list_like(states) or (labelled.nlevels > 1 and _is_one(states)):
-            states = pd.Index([states], tupleize_cols=False)
-        named = [
-            tuple(state) if isinstance(state, np.ndarray | list) else state for state in states
-        ]
-        return labels.require(self.model.states, named, "state", "The call")
 
     def _labelled(self, name: str, by_step: Array) -> "xr.DataArray":
         import xarray as xr
@@ -330,10 +301,6 @@ class Solution(Policy):
         return array
 
 
-def _is_one(states: object) -> bool:
-    return isinstance(states, tuple) and not any(map(pd.api.types.is_list_like, states))
-
-
 def _grid(layout: Layout, choices: Choices, q: Floats) -> Floats:
     """One value a choice, spread over (state, action)."""
     grid = np.full((len(choices.start) - 1, len(layout.actions)), np.nan)
@@ -351,6 +318,7 @@ def chances_of(layout: Layout, selection: Selection) -> Selection:
     return Selection(start, action[kept], selection.share[kept])
 
 
-def _of_actions(action: Ints) -> Selection:
+def of_actions(action: Ints) -> Selection:
+    """The chances of a policy that takes one action in each line, or names none."""
     named = action != NO_ACTION
     return Selection(starts_from_lengths(named), action[named], np.ones(named.sum()))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayes_drrl.fitting.features import OnColumns
 from bayes_drrl.learning.rules import RuleSolution
 from bayes_drrl.logs.columns import Column, as_matrix, find_rows, values_of
 from bayes_drrl.logs.log import NO_ACTION
@@ -103,11 +102,6 @@ def advise(
     return frame.assign(**pd.DataFrame(added).set_axis(frame.index))
 
 
-def _features(policy: Solution) -> OnColumns | None:
-    features = getattr(policy.model.layout.extend, "features", None)
-    return features if isinstance(features, OnColumns) else None
-
-
 def _cells(table: Table, name: str) -> Array:
     cells = plain(table.column("state", name), trim=True)
     return cells.to_numpy() if cells.dtype.kind == "f" else cells.to_numpy(object, na_value=np.nan)
@@ -143,7 +137,7 @@ def _nearest(policy: Solution, columns: Sequence[Column], states: pd.Index) -> t
     than any logged state is from its own neighbour, and than the margin."""
     from sklearn.neighbors import NearestNeighbors
 
-    features, stride = _features(policy), 1 + len(policy.states) // _MOST_NEIGHBOURS
+    features, stride = policy.learnt_features, 1 + len(policy.states) // _MOST_NEIGHBOURS
     kept = slice(None) if features is None else features.kept
     logged, asked = (
         as_matrix(columns, each)[:, kept] for each in (policy.states[::stride], states)
