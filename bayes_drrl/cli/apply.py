@@ -16,10 +16,18 @@ from bayes_drrl.tables.write_table import write_csv, write_table
 def apply(
     solution: Annotated[Path, Argument(help="As solve --save wrote it.", metavar="SOLUTION")],
     table: Annotated[Path, Argument(help="New cases, with the state's columns.", metavar="TABLE")],
-    out: Annotated[Path | None, Option(help="Write the CSV here, and print a summary.")] = None,
-    state: Annotated[str | None, Option(help="The name of a state of one column.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write the CSV here, and print a summary.", metavar="FILE")
+    ] = None,
+    state: Annotated[
+        str | None, Option(help="The name of a state of one column.", metavar="COLUMN")
+    ] = None,
     step: Annotated[
-        str | None, Option(help="With a horizon: the step, from 0, or the column that holds it.")
+        str | None,
+        Option(
+            help="With a horizon: the step, from 0, or the column that holds it.",
+            metavar="N|COLUMN",
+        ),
     ] = None,
 ) -> None:
     """Print new cases as CSV, each with the advised action and its evidence."""

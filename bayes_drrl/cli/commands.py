@@ -20,7 +20,10 @@ from bayes_drrl.cli.options import (
     Source,
     Terms,
     check_outputs,
+    output,
+    promising,
     read_policy,
+    running,
     with_groups,
 )
 from bayes_drrl.cli.summary import OwnBounds, show_log
@@ -40,8 +43,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Report = Annotated[Path | None, Option(help="Write a page for decision makers, as HTML.")]
-Draws = Annotated[int, Option(help="Models to draw from the posterior.")]
+Report = Annotated[Path | None, output("Write a page for decision makers, as HTML.", "FILE")]
+Draws = Annotated[int, running("Models to draw from the posterior.", "N")]
 
 
 @app.callback(invoke_without_command=True)
@@ -61,17 +64,20 @@ def solve(
     choice: Choice,
     limits: Limits,
     terms: Terms,
-    out: Annotated[Path | None, Option(help="Write the policy, as CSV.")] = None,
-    save: Annotated[Path | None, Option(help="Write the whole solution, as netCDF.")] = None,
+    out: Annotated[Path | None, output("Write the policy, as CSV.", "FILE")] = None,
+    save: Annotated[Path | None, output("Write the whole solution, as netCDF.", "FILE")] = None,
     report: Report = None,
-    title: Annotated[str | None, Option(help="Of the report.")] = None,
-    unit: Annotated[str | None, Option(help="Of rewards or costs, for the report.")] = None,
+    title: Annotated[str | None, output("Of the report.", "TEXT")] = None,
+    unit: Annotated[str | None, output("Of rewards or costs, for the report.", "TEXT")] = None,
     draws: Annotated[
-        int | None, Option(help="For the model's own bounds: 500 if it is small, else none.")
+        int | None, running("For the model's own bounds: 500 if it is small, else none.", "N")
     ] = None,
     json: Json = False,
 ) -> None:
-    """Find a policy, and the return that it can be trusted to earn."""
+    """Find a policy, and the return that it can be trusted to earn.
+
+    For example: bayes-drrl solve visits.csv --discount 0.95 --out policy.csv
+    """
     with working():
         check_outputs([out, save, report], [source.log, problem.initial, terms.baseline])
         log = source.read()
@@ -80,10 +86,10 @@ def solve(
         if callable(method):  # It has taken the features.
             del model["features"]
         with problem.executor() as executor:
-            running: dict[str, Any] = {"seed": problem.seed, "executor": executor}
-            given = timing | model | terms.keywords | limits.keywords(log) | running
+            where: dict[str, Any] = {"seed": problem.seed, "executor": executor}
+            given = timing | model | terms.keywords | limits.keywords(log) | where
             promise = bd.validate(log, method, confidence=problem.confidence, **given)
-            own = OwnBounds.of(promise, draws, **running)
+            own = OwnBounds.of(promise, draws, **where)
         answers = Answers(promise, terms.by)
         shown = summary.as_json(log, answers, own) if json else summary.in_words(answers)
         if out:
@@ -108,12 +114,17 @@ def evaluate(
     terms: Terms,
     policy: Annotated[
         Path | None,
-        Option(help="A saved solution, or a table of state and action. By default, the log's own."),
+        promising(
+            "A saved solution, or a table of state and action. By default, the log's own.", "FILE"
+        ),
     ] = None,
     draws: Draws = 2000,
     json: Json = False,
 ) -> None:
-    """Bound the return of a given policy, and find it over the posterior too."""
+    """Bound the return of a given policy, and find it over the posterior too.
+
+    For example: bayes-drrl evaluate visits.csv --discount 0.95 --policy guideline.csv
+    """
     with working(), problem.executor() as executor:
         log, rule = source.read(), read_policy(policy)
         if isinstance(rule, bd.Solution):  # It brings its own timing.
@@ -151,9 +162,9 @@ def compare(
     source: Source,
     problem: Problem,
     truth: Annotated[
-        Path | None, Option(help="A table of transition probabilities to score on too.")
+        Path | None, output("A table of transition probabilities to score on too.", "FILE")
     ] = None,
-    out: Annotated[Path | None, Option(help="Write the table, as CSV.")] = None,
+    out: Annotated[Path | None, output("Write the table, as CSV.", "FILE")] = None,
     draws: Draws = 2000,
     json: Json = False,
 ) -> None:

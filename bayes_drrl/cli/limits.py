@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import pandas as pd
-from typer import Option
 
 import bayes_drrl as bd
+from bayes_drrl.cli.options import panel
 from bayes_drrl.planning.limits import Listed
 from bayes_drrl.report.wording import name
 from bayes_drrl.support.checks import show_some
 from bayes_drrl.support.errors import InputError
 
-
-def _option(text: str, metavar: str, *names: str) -> Any:
-    return Option(*names, help=text, metavar=metavar, rich_help_panel="Limits")
+_option = panel("Limits")
 
 
 @dataclass(frozen=True)

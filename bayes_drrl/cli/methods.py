@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from typer import Option
-
 import bayes_drrl as bd
+from bayes_drrl.cli.options import panel
 from bayes_drrl.learning.arguments import Method
 from bayes_drrl.support.errors import InputError
 
@@ -47,10 +46,7 @@ _LINEAR: dict[str, tuple[Callable[..., bd.Solution], str]] = {
 }
 _NEEDS = {"chi-square": "radius", "confounded": "odds", "drvi-l": "radius", "pdrvi-l": "radius"}
 _NAMES = ", ".join([*_CRITERIA, *_LINEAR])
-
-
-def _option(text: str, *names: str, metavar: str | None = None) -> Any:
-    return Option(*names, help=text, metavar=metavar, rich_help_panel="Criterion")
+_option = panel("Criterion")
 
 
 @dataclass(frozen=True)
@@ -58,24 +54,25 @@ class Choice:
     """Which criterion to plan with."""
 
     criterion: Annotated[
-        str | None, _option(f"One of {_NAMES}. By default, the recommended learner.")
+        str | None, _option(f"One of {_NAMES}. By default, the recommended learner.", "NAME")
     ] = None
-    alpha: Annotated[float | None, _option("The tail mass of each row.")] = None
-    weight: Annotated[float | None, _option("Of the tail, for soft-robust.")] = None
+    alpha: Annotated[float | None, _option("The tail mass of each row.", "NUMBER")] = None
+    weight: Annotated[float | None, _option("Of the tail, for soft-robust.", "NUMBER")] = None
     radius: Annotated[
-        float | None, _option("Of a ball. Without it, l1, linf and kl are credible regions.")
+        float | None,
+        _option("Of a ball. Without it, l1, linf and kl are credible regions.", "NUMBER"),
     ] = None
     radius_from: Annotated[
         str | None,
-        _option("For l1 and kl: how far the clusters, or N periods, differ.", metavar="clusters|N"),
+        _option("For l1 and kl: how far the clusters, or N periods, differ.", "clusters|N"),
     ] = None
     per_state: Annotated[
-        bool, _option("One l1 or kl ball for all of a state's actions.", "--per-state")
+        bool, _option("One l1 or kl ball for all of a state's actions.", "", "--per-state")
     ] = False
-    odds: Annotated[float | None, _option("The strength of a hidden cause, for confounded.")] = None
-    rules: Annotated[
-        int | None, _option("Plan for a decision tree of this depth.", metavar="DEPTH")
+    odds: Annotated[
+        float | None, _option("The strength of a hidden cause, for confounded.", "NUMBER")
     ] = None
+    rules: Annotated[int | None, _option("Plan for a decision tree of this depth.", "DEPTH")] = None
 
     def method(
         self, log: bd.Log, confidence: float, features: Any, timing: dict[str, Any]

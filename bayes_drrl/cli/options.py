@@ -40,23 +40,30 @@ def _untyped(parameters: list[Any]) -> list[Any]:
     return parameters
 
 
-Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+def panel(title: str) -> Callable[..., Any]:
+    """Makes the options that the help lists under this title."""
+
+    def option(text: str, metavar: str | None = None, *names: str) -> Any:
+        return Option(*names, help=text, metavar=metavar, rich_help_panel=title)
+
+    return option
 
 
-def _column(text: str) -> Any:
-    return Option(help=text, rich_help_panel="Columns of the log", metavar="NAME")
-
-
-def _model(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel="Model")
+_reading, _return, _model = panel("The log"), panel("The return"), panel("Model")
+promising, output, running = panel("The promise"), panel("Output"), panel("Running")
+_column = partial(_reading, metavar="COLUMN")
+Json = Annotated[bool, output("Print one JSON object, and nothing else.", "", "--json")]
 
 
 @dataclass(frozen=True)
 class Source:
     """Where the log is, and which column is which."""
 
-    log: Annotated[Path, Argument(help="CSV, Parquet, Excel or JSON Lines.", metavar="LOG")]
-    state: Annotated[list[str] | None, _column("Repeat it for a state of several columns.")] = None
+    log: Annotated[Path, Argument(help="A file or folder, with a row a decision.", metavar="LOG")]
+    state: Annotated[
+        list[str] | None,
+        _column("Known before the decision. Repeat it for several."),
+    ] = None
     action: Annotated[str, _column("The action taken.")] = "action"
     reward: Annotated[str, _column("What it paid.")] = "reward"
     cost: Annotated[str | None, _column("In place of --reward: what it cost.")] = None
@@ -71,12 +78,12 @@ class Source:
     ] = None
     propensity: Annotated[str | None, _column("The logger's chance of the action taken.")] = None
     cluster: Annotated[str | None, _column("The clinic or fleet: the independent unit.")] = None
-    history: Annotated[int, Option(help="Add so many previous steps to the state.")] = 0
+    history: Annotated[int, _reading("Add so many previous steps to the state.", "STEPS")] = 0
     verbatim: Annotated[
-        bool, Option("--verbatim", help="Keep apart labels that differ only in case or spacing.")
+        bool, _reading("Keep apart labels that differ only in case or spacing.", "", "--verbatim")
     ] = False
     summarise: Annotated[
-        bool, Option("--summarise", help="Count a file or folder in chunks, to save memory.")
+        bool, _reading("Count a file or folder in chunks, to save memory.", "", "--summarise")
     ] = False
 
     def read(self) -> bd.Log:
@@ -102,25 +109,27 @@ class Source:
 class Problem:
     """What is to be maximised, and in what model."""
 
-    discount: Annotated[float | None, Option(help="In [0, 1]; 1 where episodes end.")] = None
-    horizon: Annotated[int | None, Option(help="The number of steps, if it is finite.")] = None
-    initial: Annotated[
-        Path | None, Option(help="A table of state and probability: where episodes start.")
+    discount: Annotated[
+        float | None, _return("From 0 to 1; 1 where episodes end. Give it or --horizon.", "NUMBER")
     ] = None
-    confidence: Annotated[float, Option(help="Of every bound.")] = 0.95
-    seed: Annotated[int, Option(help="Fixes all that is random.")] = 0
+    horizon: Annotated[int | None, _return("The number of decisions that count.", "STEPS")] = None
+    initial: Annotated[
+        Path | None, _return("A table of state and probability: where episodes start.", "FILE")
+    ] = None
+    confidence: Annotated[float, promising("Of every bound.", "LEVEL")] = 0.95
     pseudo_count: Annotated[
-        float | None, _model("Fit each row alone, with so much of an unseen, worst outcome.")
+        float | None,
+        _model("Fit each row alone, with so much of an unseen, worst outcome.", "COUNT"),
     ] = None
     features: Annotated[
-        Literal["anchors", "radial", "forest"] | None, _model("For states that are measurements.")
+        Literal["anchors", "radial", "forest"] | None,
+        _model("For states that are measurements.", "anchors|radial|forest"),
     ] = None
     feature_count: Annotated[
-        int | None, _model("Anchors for each column (10), or radial bases (128).")
+        int | None, _model("Anchors for each column (10), or radial bases (128).", "N")
     ] = None
-    scheduler: Annotated[
-        str | None, Option(help="The address of a Dask scheduler to run on.", metavar="ADDRESS")
-    ] = None
+    seed: Annotated[int, running("Fixes all that is random.", "N")] = 0
+    scheduler: Annotated[str | None, running("A Dask scheduler to run on.", "ADDRESS")] = None
 
     def timing(self, log: bd.Log) -> dict[str, Any]:
         """As the library takes it. The start is read here, since a worker may not see its file."""
@@ -156,15 +165,14 @@ class Terms:
     """What the promise is measured against, and may take for granted."""
 
     baseline: Annotated[
-        Path | None, Option(help="A policy that the gain is over. By default, the log's own.")
+        Path | None, promising("A policy that the gain is over. By default, the log's own.", "FILE")
     ] = None
     reward_range: Annotated[
         tuple[float, float] | None,
-        Option(help="The least and most that one step can pay or cost.", metavar="LOW HIGH"),
+        promising("The least and most that one step can pay or cost.", "LOW HIGH"),
     ] = None
     by: Annotated[
-        str | None,
-        Option(help="Give the promise for each value of this state column.", metavar="NAME"),
+        str | None, promising("Give it for each value of this state column.", "COLUMN")
     ] = None
 
     @property
