@@ -23,6 +23,8 @@ from bayes_drrl.support.checks import show
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.tables import labels
 
+SEARCHING = 100  # About the `effort` of a search, for features or for a policy.
+
 
 class Learner(ABC):
     """A way to choose a policy. `validate` runs it on the whole log, and again on parts of it.
@@ -38,9 +40,9 @@ class Learner(ABC):
         """The policy. A part of a log has all the states and actions of the whole."""
 
     @property
-    def is_quick(self) -> bool:
-        """Whether it can be run some dozens of times."""
-        return False
+    def effort(self) -> float:
+        """Its time for a log, in multiples of a table's. The less, the more often it is tried."""
+        return np.inf
 
     def within(self, limits: Limits) -> "Learner":
         """A learner like this one that keeps to `limits`."""
@@ -83,8 +85,8 @@ class Tabular(ModelBased):
     steps_differ: bool | None = None
 
     @property
-    def is_quick(self) -> bool:
-        return isinstance(self.criterion, Criterion)
+    def effort(self) -> float:
+        return 1 if isinstance(self.criterion, Criterion) else SEARCHING
 
     def fitted(self, log: Log) -> DirichletPosterior:
         """All steps together."""

@@ -1,8 +1,9 @@
 """The learner that `validate` uses for measurements: it learns features, and plans through them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from bayes_drrl.criteria.mean import Mean
 from bayes_drrl.fitting.features import Additive, Anchors, OnColumns, bases_at
 from bayes_drrl.fitting.fit import DEFAULT_PRIOR, FactorPrior, Fitting, fit_design
 from bayes_drrl.fitting.forest import Forest, grow, plant, targets
-from bayes_drrl.learning.learner import ModelBased
+from bayes_drrl.fitting.overlap import Untried
+from bayes_drrl.learning.learner import SEARCHING, ModelBased
 from bayes_drrl.linear.ridge import Ridge
 from bayes_drrl.logs.columns import as_matrix, logged_columns
 from bayes_drrl.logs.log import Log
@@ -23,9 +25,10 @@ from bayes_drrl.planning.solve import Problem
 from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.priors.priors import Prior
 from bayes_drrl.problem.encoder import Design, Features, design
+from bayes_drrl.problem.layout import Menu
 from bayes_drrl.problem.timing import Timing
 from bayes_drrl.support import progress
-from bayes_drrl.support.arrays import Array, Floats, Ints
+from bayes_drrl.support.arrays import Array, Floats, Ints, starts_from_lengths
 from bayes_drrl.support.errors import ConvergenceError
 
 RIDGES = (Ridge(0.003), Ridge(0.03), Ridge(0.3))
@@ -40,16 +43,37 @@ class Measured(ModelBased):
 
     priors: tuple[Prior | FactorPrior, ...] = (*RIDGES, DEFAULT_PRIOR)
 
+    @property
+    def effort(self) -> float:
+        return SEARCHING
+
     def learn(self, log: Log, timing: Timing) -> Solution:
         start = None if timing.initial is None else timing.start(log.states)
         part = thinned(log, _MOST_FITTED, start)
+        compared = thinned(log, _MOST_COMPARED)
+        untried = Untried.of(compared, as_matrix(logged_columns(log), compared.states))
         *better, last = self.fittings(log, timing)
         for fitting in better:
-            try:
-                return self.problem(fitting(part), timing).solve(self.criterion)
-            except ConvergenceError:  # Ridge weights are signed, so their values may not settle.
-                continue
-        return self.problem(last(part), timing).solve(self.criterion)
+            with suppress(ConvergenceError):  # Ridge weights are signed, so values may not settle.
+                return self._solved(fitting, part, untried, timing)
+        return self._solved(last, part, untried, timing)
+
+    def _solved(
+        self, fitting: Fitting, log: Log, untried: Untried | None, timing: Timing
+    ) -> Solution:
+        """With no action that like cases never got, unless no other is open."""
+        problem = self.problem(fitting(log), timing)
+        if untried is not None:
+            layout, columns = problem.model.layout, cast(OnColumns, fitting.features).columns
+            offered = problem.offered or layout.menu.selection
+            grid = untried.at(as_matrix(columns, layout.states), len(layout.actions) + 1)
+            is_tried = ~grid[offered.line, layout.choices.action[offered.index]]
+            kept = is_tried | (np.bincount(offered.line, is_tried) == 0)[offered.line]
+            start = starts_from_lengths(kept)[offered.start]
+            problem = replace(
+                problem, offered=Menu.of(1, start, offered.index[kept], None).selection
+            )
+        return replace(problem.solve(self.criterion), untried=untried)
 
     def fittings(self, log: Log, timing: Timing) -> list[Fitting]:
         """The best first."""

@@ -143,7 +143,7 @@ class RuleSolution(Solution):
         """(step, case). A state of the model keeps its exception to the rule, if it has one."""
         values, own = values_of(self.columns, states), values_of(self.columns, self.states)
         action = self.tree.decide(values)
-        if self.ban:
+        if self.ban or self.untried:
             is_barred = self._barred(states)[np.arange(len(action)), action]
             action = np.where(is_barred, NO_ACTION, action)
         action = np.tile(action, (self.steps, 1))
@@ -190,9 +190,9 @@ class _Menu:
         )
 
     def advice(self, action: Ints) -> Selection:
-        """The chance of each action by step. Practice is spelt out only where it is restricted."""
+        """The chance of each action by step. Practice is spelt out only under a ban."""
         lines = np.arange(self.problem.timing.steps * self.layout.end) % self.open.lines
-        is_named = self._taken(action)[1] | (self.problem.offered is not None)
+        is_named = self._taken(action)[1] | bool(self.problem.offered and self.problem.limits)
         chances = chances_of(self.layout, self.following(action))
         return chances.take(np.where(is_named[lines], lines, -1))
 
@@ -205,6 +205,10 @@ class _Menu:
             q = made_finite(layout.choice_values(solution.row_values(step)))[self.open.index[now]]
             usual = np.bincount(state, q * self.practice[now], layout.end)
             scores[state, self.action[now]] += weight[state] * (q - usual[state])
+        # Of trees that tie, the clearer one names no action that would not be taken.
+        is_open = np.zeros(scores.shape, bool)
+        is_open[self.state, self.action] = True
+        scores -= 1e-6 * np.abs(scores).mean() * ~is_open
         scores[:, np.flatnonzero(self.is_closed)] = -np.abs(scores).sum() - 1e-300
         return np.ascontiguousarray(scores[:, :NO_ACTION])
 

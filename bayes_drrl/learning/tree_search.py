@@ -98,9 +98,12 @@ def _among(place: int, count: int, subset: Sequence[int]) -> Question:
 
 
 def _thresholds(values: Floats) -> list[float]:
-    """Each value but the last; or, if they are many, round numbers near evenly spread quantiles."""
-    if len(distinct := np.unique(values)) <= _MOST_BINS:
-        return distinct[:-1].tolist()
+    """Each value that leaves a bin's worth of cases on both sides; or, if values are many, round
+    numbers near evenly spread quantiles."""
+    distinct, count = np.unique(values, return_counts=True)
+    if len(distinct) <= _MOST_BINS:
+        below = np.cumsum(count)
+        return distinct[np.minimum(below, len(values) - below) >= len(values) / _MOST_BINS].tolist()
     marks = np.unique(np.quantile(values, np.linspace(0, 1, _MOST_BINS), method="nearest"))
     return [_roundest(low, high) for low, high in pairwise(marks.tolist())]
 

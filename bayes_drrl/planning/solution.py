@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_drrl.fitting.features import OnColumns
-from bayes_drrl.logs.columns import Column, columns_of
+from bayes_drrl.fitting.overlap import Untried
+from bayes_drrl.logs.columns import Column, as_matrix, columns_of
 from bayes_drrl.logs.log import NO_ACTION, as_points, label_columns
 from bayes_drrl.planning.cases import Cases, codes_of, labels_of, points_of
 from bayes_drrl.planning.limits import OfPair
@@ -45,6 +46,7 @@ class Solution(Policy):
         sweeps: How many times the solver applied the Bellman operator; 0 if that is not known.
         is_held: Whether the policy was given. Features then say nothing of it in other states.
         ban: What is forbidden, for a policy that also acts in other states than the model's.
+        untried: Likewise, where the log never shows an action, so that it is not advised.
     """
 
     model: Model
@@ -57,6 +59,7 @@ class Solution(Policy):
     nature: Nature | None
     is_held: bool = field(default=False, kw_only=True)
     ban: OfPair | None = field(default=None, kw_only=True)
+    untried: Untried | None = field(default=None, kw_only=True)
 
     @property
     def discount(self) -> float:
@@ -261,16 +264,21 @@ class Solution(Policy):
         return columns_of(self.states) if features is None else features.columns
 
     def _barred(self, states: Cases) -> Flags:
-        """(case, action): what the `ban` forbids."""
-        assert self.ban is not None
-        cases, actions = labels_of(states, self.states, self.state_columns), self.actions.tolist()
-        found = [[bool(self.ban(case, action)) for action in actions] for case in cases]
-        return np.array(found, bool).reshape(-1, len(actions))
+        """(case, action): what is forbidden; and what was not tried, if anything else is left."""
+        barred = np.zeros((1, len(self.actions)), bool)
+        if self.ban:
+            cases = labels_of(states, self.states, self.state_columns)
+            actions = self.actions.tolist()
+            found = [[bool(self.ban(case, action)) for action in actions] for case in cases]
+            barred = np.array(found, bool).reshape(-1, len(actions))
+        if self.untried is None:
+            return barred
+        points = states if isinstance(states, pd.Index) else points_of(states, self.states)
+        both = barred | self.untried.at(as_matrix(self.state_columns, points), len(self.actions))
+        return np.where(both.all(axis=1, keepdims=True), barred, both)
 
     def _best(self, states: Cases, step: int) -> Ints:
-        q = self.q_values(states, step)
-        if self.ban:
-            q[self._barred(states)] = np.nan
+        q = np.where(self._barred(states), np.nan, self.q_values(states, step))
         best = np.nan_to_num(q, nan=-np.inf).argmax(axis=1)
         return np.where(np.isnan(q).all(axis=1), NO_ACTION, best)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayes_drrl.evaluation.percentile import PercentileSolution
+from bayes_drrl.fitting.overlap import Untried
 from bayes_drrl.learning.rules import RuleSolution
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.logs.log import NO_ACTION
@@ -40,6 +41,8 @@ def write_solution(record: Record, solution: Solution) -> None:
         held=1 if solution.is_held else None,
     )
     record.note(forbidden=solution.ban and _ban_as_text(solution.ban, solution.model))
+    if boxes := solution.untried:
+        record.put(untried_action=boxes.action, untried_low=boxes.low, untried_high=boxes.high)
     if isinstance(solution, PercentileSolution):
         record.note(confidence=solution.confidence, upper_bound=solution.upper_bound)
     if isinstance(solution, RuleSolution):
@@ -87,6 +90,9 @@ def read_solution(record: Record, model: Model, forbid: OfPair | None) -> Soluti
         "is_held": "held" in record.data.attrs,
         "ban": _read_ban(record, model, forbid),
     }
+    if "untried_action" in record.data:
+        action = record.positions("untried_action", len(model.actions))
+        parts["untried"] = Untried(action, record["untried_low"], record["untried_high"])
     if "upper_bound" in record.data.attrs:
         solution: Solution = PercentileSolution(
             **parts, confidence=record.attribute("confidence", float)

@@ -73,4 +73,7 @@ VARIABLES = {
     "node_coordinate": Variable("node", "i8", "coordinate by which the node splits; -1 for a leaf"),
     "node_threshold": Variable("node", "f8", "largest value that goes to the first child"),
     "node_children": Variable("node child", "i8", "position of the child"),
+    "untried_action": Variable("box", "i8", "position of an action that the box never shows"),
+    "untried_low": Variable("box box_coordinate", "f8", "lower end of the box, outside it"),
+    "untried_high": Variable("box box_coordinate", "f8", "upper end of the box, inside it"),
 }

@@ -21,7 +21,7 @@ from bayes_drrl.validation.route import Route
 Found = TypeVar("Found")
 
 _MOST_DEALS = 6
-_WORK = 600_000  # Lines × deals, past which there are fewer deals.
+_WORK = 600_000  # Lines × effort × deals, past which there are fewer deals.
 _FOLDS = 5
 _FASTEST = 0.5**0.5  # What is left of luck when the data doubles, at the least.
 
@@ -77,7 +77,7 @@ class CrossValidation:
             margin: Of the bound that the policy would have, had it been given.
         """
         route, work = self.route, len(self.log) * (1 + self.route.model.steps / 50)
-        deals = int(np.clip(_WORK // work, 1, _MOST_DEALS)) if self.learner.is_quick else 1
+        deals = int(np.clip(_WORK / (work * self.learner.effort), 1, _MOST_DEALS))
 
         def each(task: Callable[[int], Found], count: int) -> list[Found]:
             if executor is not None or 20_000 < work < _WORK:

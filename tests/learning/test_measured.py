@@ -193,3 +193,33 @@ def test_additive_splines_fit_a_shared_curve_and_an_effect_of_the_action(frame, 
     bd.save(solution, tmp_path / "solution.nc")
     found = bd.load(tmp_path / "solution.nc").q_values(np.array([[0.2, 0.4]]))
     assert found[0] == pytest.approx([0.7, 0.95], abs=1e-3)
+
+
+@pytest.fixture(scope="module")
+def contraindicated():
+    """The drug helps wherever it was given, and nobody under 0.4 was given it."""
+    random = np.random.default_rng(3)
+    cases = pd.DataFrame(random.random((3000, 3)), columns=["grade", "age", "weight"])
+    is_treated = (cases.grade > 0.4) & (random.random(3000) < 0.4)
+    outcome = cases.age + is_treated + random.normal(0, 0.5, 3000)
+    table = cases.assign(action=np.where(is_treated, "drug", "none"), reward=outcome)
+    return bd.read_log(table.assign(episode=range(3000)), state=list(cases))
+
+
+@pytest.mark.parametrize("method", [None, bd.Mean(), bd.Rules(1)])
+def test_no_action_is_advised_where_like_cases_never_got_it(contraindicated, method, tmp_path):
+    promise = bd.validate(contraindicated, method, horizon=1)
+    bd.save(promise.solution, tmp_path / "policy.nc")
+    new = pd.DataFrame({"grade": [0.05, 0.35, 0.45, 0.9], "age": 0.5, "weight": 0.5})
+    for solution in (promise.solution, bd.load(tmp_path / "policy.nc")):
+        assert solution.act(new).tolist() == ["none", "none", "drug", "drug"]
+    assert 0.25 < promise.improvement_lower < 0.6 * 0.6
+
+
+def test_an_untried_action_is_taken_where_the_others_are_forbidden(contraindicated):
+    solution = bd.validate(contraindicated, horizon=1, forbid=["none"]).solution
+    assert solution.act([[0.1, 0.5, 0.5]]).tolist() == ["drug"]
+
+
+def test_a_random_logger_leaves_nothing_untried(promise):
+    assert promise.solution.untried is None

@@ -98,3 +98,13 @@ def test_labels_make_a_rule_and_an_unlogged_action_is_left_to_practice():
     assert promise.solution.act(["g"])[0] in (None, "mail")
     always = bd.validate(log, bd.Rules(0), horizon=1).solution
     assert list(always.act(["a", "g"])) == ["call", None] and "practice" in always.rules
+
+
+def test_no_leaf_is_cut_for_a_single_outlier():
+    random = np.random.default_rng(0)
+    cases = pd.DataFrame({"nodes": random.integers(30, size=900), "age": random.random(900)})
+    cases.loc[0, "nodes"] = 33
+    columns = columns_of(pd.MultiIndex.from_frame(cases))
+    scores = np.tile([1.0, 0.0], (900, 1))
+    scores[0] = [0.0, 5.0]
+    assert TreeSearch(columns, values_of(columns, cases)).best(scores, 1).question is None
