@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from bayes_drrl.criteria.criterion import Backup
 from bayes_drrl.planning.choosing import Choosing, greedy
 from bayes_drrl.planning.loops import made_finite
-from bayes_drrl.problem.layout import Layout
-from bayes_drrl.support.arrays import Floats
+from bayes_drrl.posteriors.mdp import MDP
+from bayes_drrl.problem.layout import Choices, Layout, Menu
+from bayes_drrl.problem.rows import Rows
+from bayes_drrl.support.arrays import Floats, starts_from_lengths, starts_of_runs
 
 
 class Answer(NamedTuple):
@@ -19,6 +22,17 @@ class Answer(NamedTuple):
     layout: Layout
     row_values: Floats
     worst: Floats
+
+    def model(self, ahead: Floats) -> MDP:
+        """In which every row has its value, given what lies `ahead`."""
+        rows = self.layout.rows
+        worst, outcomes = rows.normalised(self.worst.clip(min=0)), rows.values(ahead)
+        # Uncertain rewards and penalties leave a part that no probability accounts for.
+        surplus = self.row_values - rows.total(worst * outcomes)
+        noise = 1e-9 * rows.total(worst * np.abs(outcomes))
+        surplus[(np.abs(surplus) <= noise) | np.isinf(surplus)] = 0
+        paid = rows._replace(reward=rows.reward + rows.spread(surplus))
+        return MDP(replace(self.layout, rows=paid), worst)
 
 
 class Nature:
@@ -50,3 +64,21 @@ class Nature:
             is_trap = np.isneginf(layout.ahead(following, discount))[layout.rows.next_state]
             row_values[layout.rows.total(worst * is_trap) > 0] = -np.inf
         return Answer(layout, row_values, worst)
+
+
+def step_by_step(models: list[MDP]) -> MDP:
+    """One model, in which each step has the rows that it has in its own of these tables."""
+    layout, parts = models[0].layout, []
+    for step, model in enumerate(models):
+        offered = layout.menu.selection.at(step, layout.end)
+        rows, kept = model.layout.rows.take(offered.index)
+        line = offered.line + step * layout.end
+        parts.append((line, offered.index, rows.lengths, *rows[1:], model.mean[kept]))
+    line, choice, lengths, target, reward, chance = map(np.concatenate, zip(*parts, strict=True))
+    state, action = line % layout.end, layout.choices.action[choice]
+    order = np.lexsort((action, state))
+    rows, kept = Rows(starts_from_lengths(lengths), target, reward).take(order)
+    choices = Choices(starts_of_runs(state[order]), action[order])
+    menu = Menu.of(len(models), starts_of_runs(line), np.argsort(order), None)
+    whole = Layout(layout.states, layout.actions, choices, rows, layout.floor, by_step=menu)
+    return MDP(whole, chance[kept])

@@ -15,7 +15,7 @@ from bayes_drrl.logs.log import NO_ACTION, as_points, label_columns
 from bayes_drrl.planning.cases import Cases, codes_of, labels_of, points_of
 from bayes_drrl.planning.limits import OfPair
 from bayes_drrl.planning.loops import made_finite
-from bayes_drrl.planning.nature import Answer, Nature
+from bayes_drrl.planning.nature import Answer, Nature, step_by_step
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Model
 from bayes_drrl.problem.layout import Choices, Layout
@@ -163,22 +163,25 @@ class Solution(Policy):
             else self
         )
 
-    def worst_case_model(self, step: int = 0) -> MDP:
-        """The model that nature answers with: in it, the policy is worth exactly `value`."""
-        step = self.timing.position(step)
-        layout, row_values, worst = self._answer(step)
-        rows = layout.rows
-        if len(worst) != len(rows.reward) or worst.min() < -1e-12:
+    def worst_case_model(self, step: int | None = None) -> MDP:
+        """The model that nature answers with: in it, the policy is worth exactly `value`.
+
+        With a horizon, each step has rows of its own. Given a `step`, the model has only those.
+        """
+        model = self._worst_at(self.timing.position(step or 0))
+        if step is None and (steps := self.timing.steps) > 1:
+            if model.layout.mixing is not None:
+                raise InputError("Nature's factors differ by step. Give one, as in step=0.")
+            size = 100 * steps * len(model.mean)
+            checks.fits_in_memory("A model for every step", size, "Give one step.")
+            model = step_by_step([model, *map(self._worst_at, range(1, steps))])
+        return replace(model, layout=replace(model.layout, initial=self.initial))
+
+    def _worst_at(self, step: int) -> MDP:
+        layout, _, worst = answer = self._answer(step)
+        if len(worst) != len(layout.rows.reward) or worst.min() < -1e-12:
             raise InputError(f"{self.criterion} values rows by weights that are not probabilities.")
-        worst = rows.normalised(worst.clip(min=0))
-        following = made_finite(self.following(step))
-        outcomes = rows.values(layout.ahead(following, self.discount))
-        # Uncertain rewards and penalties leave a part that no probability accounts for.
-        surplus = row_values - rows.total(worst * outcomes)
-        noise = 1e-9 * rows.total(worst * np.abs(outcomes))
-        surplus[(np.abs(surplus) <= noise) | np.isinf(surplus)] = 0
-        paid = rows._replace(reward=rows.reward + rows.spread(surplus))
-        return MDP(replace(layout, rows=paid, initial=self.initial), worst)
+        return answer.model(layout.ahead(made_finite(self.following(step)), self.discount))
 
     def to_frame(self) -> pd.DataFrame:
         """One line a state (and step): the action, its value and its evidence.
@@ -239,7 +242,7 @@ class Solution(Policy):
         if self.nature is None:
             raise InputError(
                 f"This solution of {self.criterion} has no worst-case model: it was stored, or no "
-                f"one operator gave it. Solve again with policy=solution."
+                f"one operator gave it. Solve again under a criterion, with policy=solution."
             )
         return self.nature.answer(step, self.following(step), self.discount)
 

@@ -276,6 +276,9 @@ class Layout:
         if self.mixing is None:
             columns = label_columns(self.states, self.choice_state[row])
             columns["action"] = self.action_labels(self.choices.action[row])
+        if self.by_step and len(self.by_step.selection.index) == self.rows.size:
+            offered = self.by_step.selection  # Each row then belongs to one step.
+            columns = {"step": offered.line[np.argsort(offered.index)][row] // self.end} | columns
         columns |= label_columns(self.states, self.rows.next_state, prefix="next_")
         columns |= {"reward": self.rows.reward, "terminated": self.rows.next_state == self.end}
         if self.floor is not None:

@@ -66,9 +66,12 @@ def test_evaluate_agrees_with_the_solver_on_states_that_never_repeat(timing):
     log = walk_log(0, 1500)
     model = bd.fit(log, features=bd.features.anchors(log, 5))
     solution = bd.solve(model, bd.KLBall(0.05), **timing)
-    assert bd.evaluate(solution, solution.worst_case_model()).mean == pytest.approx(
+    assert bd.evaluate(solution, solution.worst_case_model(0)).mean == pytest.approx(
         solution.objective, rel=1e-5 if "discount" in timing else 0.02
     )
+    if "horizon" in timing:
+        with pytest.raises(bd.InputError, match="differ by step"):
+            solution.worst_case_model()
 
 
 def test_gibbs_sampling_visits_assignments_as_often_as_enumeration_says():

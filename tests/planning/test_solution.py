@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayes_drrl as bd
+from bayes_drrl.domains import river_swim
 from tests.problems import garnet, log_of
 
 LOG = log_of(
@@ -96,3 +97,21 @@ def test_a_pickled_solution_keeps_its_answers(timing):
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         bd.solve(**{"model": MACHINE, "criterion": bd.Mean(), "discount": 0.9} | change)
+
+
+@pytest.mark.parametrize("criterion", [bd.L1Ball(0.1), bd.KLBall(0.01, per_state=True), bd.VaR()])
+def test_with_a_horizon_the_worst_case_model_changes_by_step(criterion):
+    posterior = bd.fit(bd.simulate(river_swim.model(), episodes=60, steps=30))
+    solution = bd.solve(posterior, criterion, horizon=20)
+    worst = solution.worst_case_model()
+    assert bd.evaluate(solution, worst).mean == pytest.approx(solution.objective, rel=1e-6)
+    last = worst.to_frame().query("step == 3").drop(columns="step").reset_index(drop=True)
+    pd.testing.assert_frame_equal(last, solution.worst_case_model(3).to_frame())
+
+
+def test_no_one_model_for_all_steps_is_as_bad_as_natures_answer():
+    # Staying pays 1, and leaving pays 2 a step later. Nature stays first, and leaves last.
+    model = bd.MDP.from_arrays([[[0.5, 0.5]], [[0, 1]]], [[[1, 0]], [[0, 2]]], initial=[1, 0])
+    solution = bd.solve(model, bd.L1Ball(1.0), horizon=2)
+    earned = [bd.evaluate(solution, solution.worst_case_model(at)).mean for at in (None, 0, 1)]
+    assert earned == pytest.approx([1, 2, 2])
