@@ -116,6 +116,21 @@ def check_counts(
         )
 
 
+def check_chances(table: Table, state: Ints, action: Ints) -> None:
+    """A table of a model has a log's columns too, and one more that sums to 1 for each pair."""
+    if "probability" not in map(key, table.header):
+        return
+    for other in table.others():
+        if key(other.name) == "probability" and other.dtype.kind == "f" and (other < 1).any():
+            sums = other.groupby([state[: len(other)], action[: len(other)]]).sum()
+            if np.isclose(sums, 1, atol=0.01).mean() > 0.9:
+                raise InputError(
+                    f"{table.name} looks like a model, not a log: {other.name!r} sums to 1 for "
+                    f"each state and action. Read it with bd.read_mdp, and pass that to bd.solve. "
+                    f"If it is a log, drop that column."
+                )
+
+
 def averaged(log: Log) -> bool:
     """Whether it looks like a GROUP BY: each line of several has a many-digit reward of its own."""
     reward = np.abs(log.reward[log.count > 1])

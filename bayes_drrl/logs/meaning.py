@@ -29,6 +29,10 @@ from bayes_drrl.tables.table import Table
 
 WORD_FOR_NEXT_STATE = "with NA or the like for the next state"
 ZERO_COUNT = "with a count of zero"
+_LOST = (
+    "It must be a finite number. If the record stops before that outcome is known, empty the "
+    "row's action too: its state then still counts, and so does the episode so far."
+)
 
 
 def log_of_table(
@@ -47,7 +51,10 @@ def log_of_table(
     """
     found = roles.find(table)
     column = {role: columns[0] for role, columns in found.items()}
-    paid_column, there = column.get("reward", column.get("cost")), found.get("next_state", [])
+    paid_column, there = (
+        column["cost" if "cost" in column else "reward"],
+        found.get("next_state", []),
+    )
     if "episode" not in column and not there:
         raise InputError(
             f"{table.name} has no column 'next_state', and no column 'episode' from which next "
@@ -73,12 +80,18 @@ def log_of_table(
         is_last[line.order] |= ~line.continues
         before, after = line.successions
         target[before] = np.where(target[before] == MISSING, origin[after], target[before])
+    elif "count" not in column:
+        ambiguities.check_chances(table, origin, taken)
     table.refuse(~acted & (~is_last | (target >= 0)), column["action"], "Fill in the action.")
     count = np.ones(len(table))
     if "count" in column:
         count = np.nan_to_num(table.amounts(column["count"], acted), nan=1.0)
         if roles.count is None:
             ambiguities.check_counts(table, column, count, (origin, taken, target), paid_column)
+    if line is not None and paid_column.hasnans:
+        table.refuse(
+            is_last & acted & (count != 0) & paid_column.isna().to_numpy(), paid_column, _LOST
+        )
     reward = table.numbers(paid_column, acted & (count != 0)) * (-1 if "cost" in column else 1)
 
     is_step, folded = np.zeros((2, len(table)), bool)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bayes_drrl as bd
+from bayes_drrl.domains import machine_replacement
 from tests.tables.forms import assert_same_posterior
 
 
@@ -273,3 +274,20 @@ def test_a_rare_flag_that_no_last_row_has_marks_no_ending():
     ]
     table = pd.DataFrame(lines, columns=["episode", "state", "action", "reward", "advert"])
     assert bd.read_log(table).transitions == bd.read_log(table.drop(columns="advert")).transitions
+
+
+def test_a_table_of_a_model_is_not_read_as_a_log():
+    table = bd.ecosystem.to_table(machine_replacement.model())
+    with pytest.raises(bd.InputError, match=r"looks like a model.*read_mdp"):
+        bd.read_log(table)
+    frame = panel().assign(next_state=0, probability=0.5).drop(columns=["episode", "step"])
+    assert bd.read_log(frame).transitions == len(frame)
+
+
+def test_a_last_visit_with_no_outcome_is_mended_as_the_message_says():
+    frame = panel()
+    is_last = frame.step == 5
+    with pytest.raises(bd.InputError, match="empty the row's action too"):
+        bd.read_log(unknown := frame.assign(reward=frame.reward.mask(is_last)))
+    log = bd.read_log(unknown.assign(action=frame.action.mask(is_last)))
+    assert log.transitions == (~is_last).sum() and not log.missing
