@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_drrl.learning.learner import Learner
-from bayes_drrl.logs.log import END
+from bayes_drrl.logs.log import END, Log
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.problem.timing import is_endless
 from bayes_drrl.support.checks import show
 from bayes_drrl.validation.by_model import ByModel
-from bayes_drrl.validation.diagnosis import Diagnosis
+from bayes_drrl.validation.diagnosis import MOST_BLIND, Diagnosis
 from bayes_drrl.validation.luck import CrossValidation, Luck
 from bayes_drrl.validation.promise import Promise
 from bayes_drrl.validation.route import Route
+from bayes_drrl.validation.sample import Sample
 from bayes_drrl.validation.use import Use
 
 _FEWEST_TRANSITIONS = 5
-_MOST_BLIND = 0.01  # Below this share of decisions, unlogged actions just get the worst outcome.
 
 
 def bounded(
@@ -85,17 +85,30 @@ def _obstacle(route: ByModel, given: dict[str, Selection]) -> str:
         return "The log is too short. Log more decisions."
     for name, rule in given.items():
         share, node = route.blind_share(rule)
-        if share > _MOST_BLIND:
-            where = (
-                ""
-                if model.sample.cell
-                else f", as in state {show(model.sample.states[model.state[node]])}"
-            )
+        if share > MOST_BLIND:
+            sample, state = model.sample, model.state[node]
+            if sample.cell is not None:  # The middle one of the group stands for it.
+                members = sample.cell.take(np.array([state])).index
+                state = members[len(members) // 2]
             return (
                 f"In {share:.0%} of its decisions the {name} takes an action that was never logged "
-                f"in that situation{where}. Log such actions, or leave those states to practice."
+                f"in that situation, as in {_named(sample, state)}. Log such actions, or leave "
+                f"those states to practice."
             )
     return ""
+
+
+def _named(sample: Sample, state: int) -> str:
+    states, like = sample.states, "state" if sample.cell is None else "cases like"
+    if states.nlevels == 1:
+        return f"{like} {show(states[state])}"
+    cells = zip(states.names, states[state], strict=True)
+    return f"{like} ({', '.join(f'{name} {show(cell)}' for name, cell in cells)})"
+
+
+def _never_switches(log: Log) -> bool:
+    later = log.previous >= 0
+    return bool(later.any() and (log.action[later] == log.action[log.previous[later]]).all())
 
 
 def _least_return(route: Route, sign: int = 1) -> float:
@@ -121,6 +134,13 @@ def _assumptions(promise: Promise, route: Route, learner: Learner, is_blind: boo
         ),
         "The past matters only through what is scored as the state (the Markov property).": (
             isinstance(route, ByModel) and sample.timing.horizon != 1
+        ),
+        "Earlier actions have no effect beyond the state. Every episode kept to one action, so the "
+        "log cannot show that.": (
+            isinstance(route, ByModel)
+            and not route.model.context.lags
+            and sample.timing.horizon != 1
+            and _never_switches(log)
         ),
         f"{units}{', given their state and action' * (sample.unit is None)}, and the system will "
         f"behave as it did, on average, over the time of the log.": True,

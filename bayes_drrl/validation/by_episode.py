@@ -63,10 +63,13 @@ class ByEpisode(Route):
         inverse = (at_risk / stayed.clip(1e-300))[stratum]
         return np.where(before >= 0, inverse[before], self._is_first)
 
+    def _lines_in(self, policy: Selection) -> Ints:
+        states = len(self._log.states)
+        return np.minimum(self._step, policy.lines // states - 1) * states + self._log.state
+
     def weights(self, policy: Selection) -> Floats:
         """The cumulative importance weight of each line."""
-        log, states = self._log, len(self._log.states)
-        line = np.minimum(self._step, policy.lines // states - 1) * states + log.state
+        log, line = self._log, self._lines_in(policy)
         width = len(log.actions) + 2
         keys = joint_key(policy.line, policy.index + 1, width)
         order = np.argsort(keys)
@@ -87,6 +90,23 @@ class ByEpisode(Route):
             over = np.cumsum(np.bincount(self._step[ends] + 1, mass[ends], steps + 1))[:steps]
             sums.append(np.bincount(self._step, mass, steps) + over)
         return float((sums[0] ** 2 / sums[1].clip(1e-300)).min())
+
+    def unlogged_switches(self, policy: Selection) -> float:
+        """How often in an episode the policy follows an action by one that never followed it.
+
+        No weight can stand for those episodes, as in a trial whose patients all keep their arm.
+        """
+        log, width = self._log, len(self._log.actions) + 2
+        lines = np.flatnonzero(log.previous >= 0)
+        before, taken = log.previous[lines], policy.take(self._lines_in(policy)[lines])
+        arriving = self.weights(policy)[before] * (self._lasting * log.count)[lines]
+        last, then = log.action[before] + 1, log.action[lines] + 1
+        earlier, later = last[taken.line], taken.index + 1
+        is_new = ~np.isin(joint_key(earlier, later, width), joint_key(last, then, width))
+        # Among many actions, some rare pairs are absent by chance.
+        often = np.bincount(last)[earlier] * np.bincount(then, minlength=width)[later]
+        is_new &= often >= _FULL_CELL * len(lines)
+        return float(arriving[taken.line] @ (taken.share * is_new) / self._counts.sum())
 
     def scores(self, policy: Selection) -> Floats:
         """One for each episode."""

@@ -20,6 +20,12 @@ from bayes_drrl.validation.symptoms import MOMENTS, Symptoms
 _FULL_ROW = 20  # With so many transitions a row, a further context costs next to nothing.
 _STRATA = 8  # As many remove 98% of the bias of a linear trend (Cochran, 1968).
 FEWEST_EFFECTIVE = 30
+MOST_BLIND = 0.01  # Below this share of decisions, unlogged actions just get the worst outcome.
+
+
+def periods_of(context: Context) -> int:
+    """At least how many it splits the log into."""
+    return _STRATA if "the period" in context.names else 1
 
 
 class Diagnosis:
@@ -43,7 +49,7 @@ class Diagnosis:
     @property
     def periods(self) -> int:
         """At least how many the log is split into."""
-        return _STRATA if "the period" in self._timed.names else 1
+        return periods_of(self._timed)
 
     @cached_property
     def markov(self) -> Check:
@@ -72,12 +78,17 @@ class Diagnosis:
             )
         is_whole = sample.covers_horizon or not (sample.timing.is_finite or sample.earned is None)
         has_episodes = sample.is_estimated and not (self.log.episode is None or sample.unit is None)
+        switches = False
         if (self.markov.failed or propensity is not None) and is_whole and has_episodes:
             by_step = self._dated(self._by_step) if sample.covers_horizon else context
             episodes = ByEpisode(self._modelled(by_step), propensity)
-            if min(map(episodes.effective_size, policies)) >= FEWEST_EFFECTIVE:
+            is_ample = min(map(episodes.effective_size, policies)) >= FEWEST_EFFECTIVE
+            switches = max(map(episodes.unlogged_switches, policies)) > MOST_BLIND
+            if is_ample and not switches:
                 return episodes
-        return self._modelled(self._with_history(context) if self.markov.failed else context)
+        if self.markov.failed:
+            context = self._with_history(context, switches)
+        return self._modelled(context)
 
     def _modelled(self, context: Context) -> ByModel:
         return ByModel(EmpiricalModel(self.sample, context)) if context.names else self.plain
@@ -135,7 +146,8 @@ class Diagnosis:
         earlier = log.count @ timing.discount**log.step / log.count[log.step == 0].sum()
         return later > earlier and self.symptoms.steps.failed and self.symptoms.late_steps.failed
 
-    def _with_history(self, context: Context) -> Context:
+    def _with_history(self, context: Context, switches: bool) -> Context:
+        """Where a policy `switches` as the log never does, the last action may matter unseen."""
         log, before, symptoms = self.log, self.log.previous, self.symptoms
         action, reward, state, older = (check.p_value < LEVEL for check in self._memories)
         if reward:
@@ -151,7 +163,7 @@ class Diagnosis:
                 move = np.sign(symptoms.worth - symptoms.value).astype(np.int64) + 1
                 remembered = context.remembering(move, before, "the direction of the last move")
             context = remembered
-        if not (action or older):
+        if not (action or older or switches):
             return context
         context = context.remembering(log.action + 1, before, "the last action")
         if symptoms.memory(context, 2, symptoms.taken).failed:

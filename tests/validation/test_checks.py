@@ -164,3 +164,29 @@ def test_the_buses_get_a_promise(outside_data):
     columns = {"state": "mileage_bin", "episode": "bus", "step": "month"}
     log = bd.read_log(outside_data / "bus_engines/log.csv", **columns)
     assert -40 < bd.validate(log, discount=0.99).lower < -12.34  # No policy can earn more.
+
+
+def parallel_arms(frailty):
+    """Patients keep their arm. The drug pays 1, but only if it was also taken the step before."""
+    random, frame = records(400, 4)
+    arm, level = random.integers(2, size=400), frailty * random.normal(size=400)
+    drug = arm[frame.episode]
+    reward = frame.reward + level[frame.episode] + 1.0 * drug * (frame.step > 0)
+    return bd.read_log(frame.assign(action=drug, reward=reward))
+
+
+ALTERNATING = pd.DataFrame({"step": range(4), "state": 0, "action": [0, 1, 0, 1]})
+
+
+def test_switching_arms_gets_no_credit_from_a_trial_in_which_nobody_switched():
+    log = parallel_arms(frailty=1)
+    assert "doubly robust" in bd.validate(log, horizon=4, policy=1).method
+    promise = bd.validate(log, horizon=4, policy=ALTERNATING)
+    assert "the last action" in promise.method and promise.lower < 0  # It truly earns 0.
+
+
+def test_the_promise_says_when_lasting_effects_could_not_be_checked():
+    said = bd.validate(parallel_arms(frailty=0), horizon=4, policy=ALTERNATING).assumptions
+    assert any("Every episode kept to one action" in each for each in said)
+    said = bd.validate(bd.read_log(records(400, 4)[1]), horizon=4, policy=ALTERNATING).assumptions
+    assert not any("kept to one action" in each for each in said)
