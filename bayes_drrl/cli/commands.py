@@ -115,7 +115,8 @@ def evaluate(
     policy: Annotated[
         Path | None,
         promising(
-            "A saved solution, or a table of state and action. By default, the log's own.", "FILE"
+            "A saved solution, a table of state and action, or one action. By default, the log's.",
+            "FILE|ACTION",
         ),
     ] = None,
     draws: Draws = 2000,

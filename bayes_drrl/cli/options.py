@@ -165,7 +165,8 @@ class Terms:
     """What the promise is measured against, and may take for granted."""
 
     baseline: Annotated[
-        Path | None, promising("A policy that the gain is over. By default, the log's own.", "FILE")
+        Path | None,
+        promising("A policy that the gain is over. By default, the log's own.", "FILE|ACTION"),
     ] = None
     reward_range: Annotated[
         tuple[float, float] | None,
@@ -182,7 +183,7 @@ class Terms:
 
 
 def read_policy(path: Path | None) -> bd.Solution | Path | None:
-    """A saved solution; or the path of a table, which the library reads."""
+    """A saved solution; or the path of a table or the name of an action, for the library."""
     if path is None:
         return None
     import h5py

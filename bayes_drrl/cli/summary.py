@@ -1,5 +1,7 @@
 """What the command says of a log and of a promise."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from contextlib import suppress
 from operator import call
 from typing import Any, NamedTuple
@@ -70,9 +72,8 @@ def in_words(answers: Answers, is_new: bool = True) -> list[Answer]:
     if is_new:
         lines, count = advice.table(answers.departures, True, _MOST_LINES)
         said = [*advice.summary(answers.departures), *answers.columns]
-        said += [f"Here are the first {_MOST_LINES} of {count:,}; --out writes all."] * (
-            count > _MOST_LINES
-        )
+        rest = "" if solution.is_held else "; --out writes all"
+        said += [f"Here are the first {_MOST_LINES} of {count:,}{rest}."] * (count > _MOST_LINES)
         title = f"What would change, under {solution.criterion}"
         parts.append(Answer(title, said, lines if count else None))
     parts += answers.further if is_new or answers.by else []
@@ -116,7 +117,8 @@ def promise_json(log: bd.Log, answers: Answers) -> dict[str, Any]:
     asked = ("odds", "bound_odds", *("shift", "bound_shift") * answers.is_small)
     return {
         "promise": {name: getattr(promise, name) for name in figures}
-        | {"markov_p_value": promise.markov.p_value},
+        | {"markov_p_value": promise.markov.p_value, "luck": promise.luck}
+        | {"improvement_upper": promise.improvement_upper if answers.is_small else None},
         "use": use and {name: getattr(use, name) for name in ("estimate", "upper", "logged")},
         "sensitivity": found
         and {name: getattr(found, name) for name in asked} | {"observed": found.observed.to_dict()},
@@ -155,6 +157,16 @@ def as_json(log: bd.Log, answers: Answers, own: OwnBounds) -> dict[str, Any]:
             "var_bound": own.var,
             "changes": departures.changes().to_dict("records"),
             "policy": policies[0],
+            "probability": _chances(solution) if (solution.chances.share < 1).any() else None,
         }
         | ({} if solution.horizon is None else {"policy_by_step": policies})
     )
+
+
+def _chances(solution: bd.Solution) -> dict[Hashable, dict[Hashable, float]]:
+    """Of each action in each state, at the first step."""
+    states, actions = solution.states.tolist(), solution.actions.tolist()
+    first, found = solution.chances.at(0, len(states)), defaultdict[Hashable, dict](dict)
+    for state, action, share in zip(first.line, first.index, first.share.tolist(), strict=True):
+        found[states[state]][actions[action]] = share
+    return found

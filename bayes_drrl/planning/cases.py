@@ -46,7 +46,7 @@ def labels_of(cases: Cases, known: pd.Index, columns: Sequence[Column]) -> Itera
     for own, level in zip(cells, getattr(known, "levels", [known]), strict=True):
         if level.dtype.kind in "iu":
             own[:] = [int(x) if isinstance(x, float) and x.is_integer() else x for x in own]
-    return cells[0] if len(cells) == 1 else zip(*cells, strict=True)
+    return cells[0] if len(cells) == 1 else map(labels.state_type(tuple(known.names)), *cells)
 
 
 def _is_one(cases: object) -> bool:

@@ -180,6 +180,8 @@ def _of_pairs(
     pairs, place = number_keys(joint_key(state, action + 1, len(actions) + 1))
     state, action = np.divmod(pairs, len(actions) + 1)
     found, acts = np.zeros(len(pairs)), action > 0
-    named = zip(states[state[acts]].tolist(), actions[action[acts] - 1].tolist(), strict=True)
+    named = zip(
+        labels.as_arguments(states[state[acts]]), actions[action[acts] - 1].tolist(), strict=True
+    )
     found[acts] = [function(*pair) for pair in named]
     return found[place]

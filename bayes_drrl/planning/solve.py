@@ -63,10 +63,8 @@ class Problem:
         """See `solve`."""
         budget = self.limits.budget
         if budget and (isinstance(criterion, Planner) or self.timing.average):
-            raise InputError(
-                "A budget needs a criterion of rows, such as Mean() or VaR(), and a discount or a "
-                "horizon."
-            )
+            other = "average=True" if self.timing.average else type(criterion).__name__
+            raise InputError(f"A budget cannot be combined with {other}. Leave one of them out.")
         if isinstance(criterion, Planner):
             if self.timing.average:
                 raise InputError(f"{criterion!r} needs a discount or a horizon, not average=True.")

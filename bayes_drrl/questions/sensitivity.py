@@ -23,6 +23,7 @@ from bayes_drrl.validation.promise import Promise
 _ACCURACY, _MOST_ROUNDS = 0.002, 12
 _WORK = 300_000  # Outcomes × steps, past which the gain is taken to be linear in the rows.
 _MOST_LOG_ODDS, _MOST_ROOT_RADIUS = 7.0, 4.0
+_RANDOMISE = "Randomised actions would rule one out."
 
 
 def sensitivity(promise: Promise) -> "Sensitivity":
@@ -138,11 +139,12 @@ class Sensitivity:
         name, strength = self.observed.index[0], self.observed.iloc[0]
         column = "the state" if name == "state" else f"the column {name!r}"
         effect = f"changes those odds by a factor of about {_factor(strength)}"
+        is_randomised = self._promise.log.propensity is not None
+        remedy = "If the propensities are right, there is none." if is_randomised else _RANDOMISE
         return [
             said,
             f"For comparison, {column} {effect if strength >= 1.01 else 'hardly changes them'}. A "
-            f"cause that lasts through an episode can do more harm. Randomised actions would rule "
-            f"one out.",
+            f"cause that lasts through an episode can do more harm. {remedy}",
         ]
 
     @property

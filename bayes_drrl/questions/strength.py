@@ -93,9 +93,12 @@ def _groups(log: Log, by: int | ArrayLike | None) -> Ints:
                 "Name the groups with cluster= (--cluster), or give a number of periods."
             )
         return log.cluster
-    if np.ndim(by):
+    if np.ndim(by) or isinstance(by, str):
         if np.shape(by) != (len(log),):
-            raise InputError(f"by needs a label for each of the log's {len(log):,} lines.")
+            raise InputError(
+                f"by is a number of periods, or a label for each of the log's {len(log):,} lines, "
+                f"such as log.step."
+            )
         return pd.factorize(np.asarray(by), use_na_sentinel=False)[0]
     order = log.episode if log.time is None else log.time
     if order is None and (log.count != 1).any():

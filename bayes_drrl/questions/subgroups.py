@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_drrl.logs.log import state_names
+from bayes_drrl.logs.log import Log, state_names
 from bayes_drrl.questions.scored import Scored
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Flags
+from bayes_drrl.support.arrays import Flags, Floats
 from bayes_drrl.support.errors import InputError
 from bayes_drrl.tables import labels
+from bayes_drrl.validation.abstraction import grouped, with_payoffs
 from bayes_drrl.validation.by_episode import ByEpisode
 from bayes_drrl.validation.by_model import ByModel
-from bayes_drrl.validation.diagnosis import FEWEST_EFFECTIVE
+from bayes_drrl.validation.diagnosis import FEWEST_EFFECTIVE, periods_of
 from bayes_drrl.validation.empirical import EmpiricalModel
 from bayes_drrl.validation.promise import Promise
 from bayes_drrl.validation.route import Route
@@ -37,19 +38,17 @@ def subgroups(
     """
     scored = Scored(promise)
     sample = scored.sample
-    if sample.cell is not None:
-        raise InputError("Subgroups need labelled states, and this policy acts through features.")
-    group, names = pd.factorize(
-        _labels(promise, sample.states, by).where(sample.start > 0), sort=True
-    )
+    start = sample.start if sample.cell is None else _starts(promise.log, sample.is_estimated)
+    group, names = pd.factorize(_labels(promise, sample.states, by).where(start > 0), sort=True)
     if not 0 < len(names) <= _MOST_GROUPS:
         raise InputError(f"That makes {len(names):,} groups. Give from 1 to {_MOST_GROUPS}.")
     tail, lines = (1 - promise.confidence) / 2 / len(names), []
     for code in range(len(names)):
-        share = sample.start[group == code].sum() / sample.start.sum()
+        share = start[group == code].sum() / start.sum()
         figures = [np.nan, -np.inf, np.nan, -np.inf]
         if route := _route(scored, group == code):
-            policy, baseline, luck = scored.policy, scored.baseline, promise.luck
+            policy, baseline = map(route.model.sample.chances, (promise.solution, promise.baseline))
+            luck = promise.luck
             estimate = route.estimate(policy) - luck
             gain = estimate - route.estimate(baseline)
             lower, least = (
@@ -62,13 +61,23 @@ def subgroups(
     return pd.DataFrame(lines, index, columns)
 
 
+def _starts(log: Log, is_estimated: bool) -> Floats:
+    """In the user's own states, where they were scored in groups."""
+    if log.start_counts is None or log.step is None or not is_estimated:
+        raise InputError(
+            "Subgroups of measurements are made of the logged episodes. Name the column of their "
+            "ids (episode=, or --episode), and leave initial out."
+        )
+    return log.start_counts
+
+
 def _labels(promise: Promise, states: pd.Index, by: Any) -> pd.Series:
     if isinstance(by, Mapping | pd.Series):
         given, found = dict(by.items()), pd.Series(None, range(len(states)), object)
         found.iloc[labels.require(states, list(given), "state", "by")] = list(given.values())
         return found
     if callable(by):
-        return pd.Series([by(state) for state in states.tolist()], dtype=object)
+        return pd.Series([by(state) for state in labels.as_arguments(states)], dtype=object)
     names = (
         state_names(states) if states.nlevels > 1 else promise.log.columns.get("state", ["state"])
     )
@@ -82,7 +91,8 @@ def _labels(promise: Promise, states: pd.Index, by: Any) -> pd.Series:
 
 def _route(scored: Scored, is_member: Flags) -> Route | None:
     """The promise's own route: on the group's episodes, or else on all rows from its start."""
-    sample, log = scored.sample, scored.sample.logged_lines
+    sample, promise = scored.sample, scored.promise
+    log = sample.logged_lines if sample.cell is None else promise.log
     if not sample.is_estimated or log.episode is None or log.step is None:
         begun = replace(sample, start=sample.start * is_member)
         return ByModel(EmpiricalModel(begun, scored.model.context))
@@ -95,11 +105,17 @@ def _route(scored: Scored, is_member: Flags) -> Route | None:
         return None
     # The worst outcome is that of the whole log, though this group may not have met it.
     ends = sample.reward_range or (log.reward.min(), log.reward.max())
+    part = Sample.of(own, sample.timing, ends)
+    if sample.cell is not None:  # The whole log's groups of states would mix in other episodes.
+        part = with_payoffs(part, promise.solution)
+        part = grouped(part, promise.solution, periods_of(context))
     context = context._replace(now=context.now[lines], then=context.then[lines])
-    route = ByModel(EmpiricalModel(Sample.of(own, sample.timing, ends), context))
+    route = ByModel(EmpiricalModel(part, context))
     if not isinstance(scored.route, ByEpisode):
         return route
     # Where few episodes acted as a policy would, the scores hide how much they can vary.
     episodes = ByEpisode(route, own.propensity)
-    size = min(map(episodes.effective_size, (scored.policy, scored.baseline)))
+    size = min(
+        map(episodes.effective_size, map(part.chances, (promise.solution, promise.baseline)))
+    )
     return episodes if size >= FEWEST_EFFECTIVE else None

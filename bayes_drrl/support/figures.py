@@ -1,23 +1,23 @@
 """Numbers as people read them."""
 
 import math
-from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 
-def figure(value: float, *, down: bool = False, beside: float = math.nan) -> str:
+def figure(value: float, *, down: bool = False, up: bool = False, beside: float = math.nan) -> str:
     """Four digits, or as many as tell `value` from the figure `beside` it; never an exponent.
 
-    A lower bound is rounded `down`, so that it stays one.
+    A lower bound is rounded `down` and an upper one `up`, so that they stay bounds.
     """
     if not math.isfinite(value) or value == 0:
         return "not known" if value else "0"
     size, gap = math.floor(math.log10(abs(value))), abs(value - beside)
     decimals = 3 - size
-    if 0 < gap < math.inf:
+    if 1e-9 * abs(value) < gap < math.inf:
         decimals = min(max(decimals, 1 - math.floor(math.log10(gap))), 9 - size)
     exact = Decimal(f"{value:.13g}")
     unit = Decimal(1).scaleb(-min(max(decimals, 0), 12))
-    rounding = ROUND_FLOOR if down else ROUND_HALF_EVEN
+    rounding = ROUND_FLOOR if down else ROUND_CEILING if up else ROUND_HALF_EVEN
     return f"{exact.quantize(unit, rounding, Context(prec=400)):,f}"
 
 

@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections import namedtuple
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -188,6 +191,19 @@ def require(labels: pd.Index, wanted: Iterable[Hashable], kind: str, source: str
             f"Its {kind}s are {show_some(labels)}."
         )
     return codes
+
+
+def as_arguments(states: pd.Index) -> list[Hashable]:
+    """For a user's function. A state of several columns is a named tuple."""
+    if states.nlevels == 1:
+        return states.tolist()
+    return list(map(state_type(tuple(states.names))._make, states.tolist()))
+
+
+@cache
+def state_type(names: tuple[Hashable, ...]) -> Any:
+    """A named tuple. A column whose name is no identifier is reached by position."""
+    return namedtuple("State", map(str, names), rename=True)
 
 
 def union(first: pd.Index, second: pd.Index) -> pd.Index:

@@ -1,6 +1,7 @@
 """A policy, and what it can be trusted to earn on the real system."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf, isfinite, nan
 
 from bayes_drrl.logs.log import Log
@@ -63,6 +64,15 @@ class Promise:
         """Whether the log shows that the policy beats the baseline."""
         return bool(self.improvement_lower > 0)
 
+    @cached_property
+    def improvement_upper(self) -> float:
+        """The gain is at most this in `confidence` of repeated logs."""
+        if self.route is None:
+            return inf
+        policy, baseline = map(self.route.model.sample.chances, (self.solution, self.baseline))
+        bound = self.route.bound(policy, baseline, (1 - self.confidence) / 2, -1)
+        return max(bound, self.improvement)
+
     @property
     def markov(self) -> Check:
         """The check of the Markov assumption. If it failed, the `method` allows for that."""
@@ -102,7 +112,7 @@ class Promise:
         """The gain over the baseline, in plain words."""
         name = "the logged policy" if self.baseline is None else "the baseline"
         if self.withheld:
-            return f"The log does not show a gain over {name}."
+            return f"Nothing can be said of a gain over {name}."
         level = self.logged if self.baseline is None else self.estimate - self.improvement
         does = "costs" if self.log.is_cost else "earns"
         rival = f"{name}, which {does} about {self.shown(level, beside=self.estimate)}"
@@ -110,15 +120,24 @@ class Promise:
         if self.shows_gain:
             return f"It {'saves' if self.log.is_cost else 'gains'} at least {gain} over {rival}."
         difference = "saving" if self.log.is_cost else "difference"
-        return (
-            f"The log does not show a gain over {rival}: the {difference} may be as low as {gain}."
+        said = (
+            f"The log does not show a gain over {rival}: the {difference} may be as low as {gain}"
         )
+        if self.baseline is None:
+            return f"{said}."
+        # Between two rules, finding no difference is an answer too, if the interval is narrow.
+        return f"{said}, or as high as {figure(self.improvement_upper, up=True)}."
 
     @property
     def grounds(self) -> list[str]:
-        """The method, and the checks that failed and so chose it."""
+        """The method, the checks that failed and so chose it, and the `luck`."""
         failed = [f"Found, and allowed for: {check}" for check in self.checks if check.failed]
-        return [f"The bounds come from {self.method}.", *failed] if self.method else []
+        luck = (
+            f"A policy looks better on the log that chose it (the winner's curse), so "
+            f"{figure(self.luck)} was taken off. That figure comes from random splits of the log."
+        )
+        chosen = [luck] * bool(self.luck > 0.01 * (self.estimate - self.lower))
+        return [f"The bounds come from {self.method}.", *failed, *chosen] if self.method else []
 
     def __str__(self) -> str:
         assumed = ["This assumes:", *(f"- {line}" for line in self.assumptions)]

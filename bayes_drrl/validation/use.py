@@ -55,8 +55,7 @@ class Use:
 
     def __str__(self) -> str:
         each = " a decision" * self.budget.per_decision
-        upper = figure(-self.upper, down=True)
-        upper = upper[1:] if upper[0] == "-" else f"-{upper}" if self.upper else upper
+        upper = figure(self.upper, up=True)
         return (
             f"Against a budget of {self.budget.limit:g}{each}, the policy uses about "
             f"{figure(self.estimate)}, and at most {upper} with {percent(self.confidence)} "

@@ -230,3 +230,16 @@ def test_star_uses_every_score_and_keeps_to_its_seats(outside_data):
     assert (printed["transitions"], printed["episodes"]) == (15_876, 5_871)
     assert printed["use"]["estimate"] == pytest.approx(0.3, abs=0.03)
     assert printed["promise"]["withheld"] is None
+
+
+def test_a_policy_may_be_one_action(log):
+    printed = figures("evaluate", log, "--discount", 0.9, "--policy", 1, "--baseline", 0)
+    promise = bd.validate(bd.read_log(log), discount=0.9, policy=1, baseline=0)
+    assert printed["promise"]["improvement_upper"] == pytest.approx(promise.improvement_upper)
+
+
+def test_json_gives_the_chances_of_a_randomised_policy(log):
+    limits = ("--use", 1, "--budget", 0.05, "--per-decision")
+    chances = figures("solve", log, "--discount", 0.9, *limits)["probability"]
+    assert max(map(len, chances.values())) == 2
+    assert [sum(each.values()) for each in chances.values()] == pytest.approx([1] * len(chances))

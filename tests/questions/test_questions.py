@@ -179,3 +179,40 @@ def test_a_group_in_which_few_episodes_followed_the_policy_gets_no_bound():
     lower = bd.subgroups(promise, "state")["lower"]
     assert "doubly robust" in promise.method
     assert -1 < lower[0] < 0.8 and lower[1] == -np.inf
+
+
+def test_subgroups_of_measurements_have_their_own_effects():
+    random = np.random.default_rng(1)
+    cases = pd.DataFrame({"age": random.random(3000), "sex": random.choice(["f", "m"], 3000)})
+    treated = random.random(3000) < 0.2 + 0.6 * cases.age
+    reward = 2 * cases.age + 0.5 * treated * (cases.sex == "m") + random.normal(0, 0.5, 3000)
+    frame = cases.assign(action=1 * treated, reward=reward, episode=range(3000))
+    promise = bd.validate(bd.read_log(frame, state=list(cases)), horizon=1, policy=1, baseline=0)
+    table = bd.subgroups(promise, "sex")
+    np.testing.assert_allclose(table["improvement"], [0, 0.5], atol=0.08)
+    assert table["improvement_lower"]["f"] < 0 < 0.35 < table["improvement_lower"]["m"] < 0.5
+    assert bd.subgroups(promise, lambda state: state.sex).values.tolist() == table.values.tolist()
+
+
+def test_the_gain_between_two_rules_has_the_interval_of_two_proportions():
+    promise = bd.validate(coins(2000, 0.51, 0.5), policy="new", baseline="old", horizon=1)
+    margin = 1.96 * np.sqrt(2 * 0.25 / 2000)
+    assert promise.improvement_upper == pytest.approx(0.01 + margin, rel=0.02)
+    assert promise.improvement_lower == pytest.approx(0.01 - margin, rel=0.03)
+    assert "or as high as 0.04" in promise.comparison
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("New", "the action 'New'.*Its actions are 'new', 'old'"),
+        (2, "the action 2"),
+        ({"lo": "new", "high": "new"}, "'lo', which is not known, and leaves out 'low'"),
+        ({"LOW": "new", "high": "new"}, "'LOW'"),
+    ],
+)
+def test_a_mistyped_rule_is_refused(rule, message):
+    log = one_step(["low", "high"] * 20, ["new", "new", "old", "old"] * 10, np.arange(40.0))
+    with pytest.raises(bd.InputError, match=message):
+        bd.validate(log, policy=rule, horizon=1)
+    assert not bd.validate(log, policy={"high": "new", "extreme": "new"}, horizon=1).withheld
