@@ -1,10 +1,13 @@
 """The examples in the README and the docs run, page by page, and print what they show."""
 
+import doctest
 import re
 from pathlib import Path
 
 import matplotlib
 import pytest
+
+import bayes_drrl as bd
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +27,16 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         exec(compile(code, page.name, "exec"), namespace)
         printed = capsys.readouterr().out
         assert not shown or printed.split() == shown.split()
+
+
+def test_the_examples_in_docstrings_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(EXAMPLE.search((ROOT / "docs/api.md").read_text("utf-8"))[1], names)
+    runner, parser = doctest.DocTestRunner(), doctest.DocTestParser()
+    for name in bd.__all__:
+        runner.run(parser.get_doctest(getattr(bd, name).__doc__, names, name, None, 0))
+    assert runner.tries > 30 and not runner.failures
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)

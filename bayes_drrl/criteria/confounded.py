@@ -29,6 +29,9 @@ class Confounded(Box):
         odds: The most, at least 1, by which the cause multiplies or divides the odds of an action.
         propensity: b, given like the radius of `L1Ball`. By default it is the row's share of its
             state's logged transitions. Where nothing was logged it is 0, which suits any behaviour.
+
+    Example:
+        >>> doubted = bd.solve(posterior, bd.Confounded(1.5), discount=0.9, policy=promise.solution)
     """
 
     odds: float

@@ -86,6 +86,8 @@ class CredibleRegion(Criterion):
     Dirichlet rows it is simulated where enough draws are affordable, and bounded from above where
     they are not. The bound for "linf" is all but exact, and is always used.
 
+    The weighted regions follow Behzadian, Russel, Petrik and Ho (2021).
+
     Args:
         shape: "l1", "linf" or "kl".
         weighted: For the two norms: solve once, then weight the outcomes so that the set is
@@ -93,6 +95,9 @@ class CredibleRegion(Criterion):
         per_state: For "l1" and "kl": one s-rectangular ball for each state, whose radius is the
             1 − (1 − confidence)/states quantile of the sum of its rows' distances.
         solver: "kernel" or "cvxpy".
+
+    Example:
+        >>> robust = bd.solve(posterior, bd.CredibleRegion("l1", 0.95, weighted=True), discount=0.9)
     """
 
     shape: Literal["l1", "linf", "kl"]

@@ -58,6 +58,14 @@ class VaR(TailCriterion):
     objective with that posterior probability, however the rows depend on each other. With
     `alpha`, it is taken as given. Dirichlet rows need no draws. Over M draws, `alpha` takes the
     one of rank ⌊αM⌋ + 1 and `confidence` that of rank ⌊α(M + 1)⌋.
+
+    It is from Lobo, Cousins, Petrik and Zick (2023), "Percentile Criterion Optimization in Offline
+    Reinforcement Learning".
+
+    Example:
+        >>> cautious = bd.solve(posterior, bd.VaR(confidence=0.95), discount=0.9)
+        >>> cautious.objective < bd.evaluate(cautious, posterior).lower(0.95)
+        True
     """
 
     def backup(self, model: Posterior, task: Task) -> Backup:

@@ -79,6 +79,11 @@ def compare(
         its `percentile` at 1 − `confidence`; the share of draws in which the promise `held`; the
         `true_return`, given `truth`; the `seconds` to solve; and a `note`, which says why a
         criterion could not run.
+
+    Example:
+        >>> criteria = {"VaR": bd.VaR(), "Region": bd.CredibleRegion("l1")}
+        >>> bd.compare(posterior, criteria, discount=0.9, draws=200)["promised"].idxmax()
+        'VaR'
     """
     require_model(model)
     checks.level("confidence", confidence)

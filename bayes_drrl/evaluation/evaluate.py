@@ -48,6 +48,11 @@ def evaluate(
         discount: As for `solve`. A solution brings its own, as it does `horizon`, `average`
             and `initial`.
         executor: Where to run blocks of draws. It does not change the result.
+
+    Example:
+        >>> returns = bd.evaluate(promise.solution, posterior)
+        >>> returns.lower(0.95) < returns.mean
+        True
     """
     policy = getattr(policy, "solution", policy)  # That of a promise.
     if isinstance(policy, Solution):

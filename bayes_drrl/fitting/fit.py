@@ -47,6 +47,10 @@ def fit(
             or {(state, action): reward}. It replaces the logged rewards.
         payoffs: With features, actions that end the episode for a known payoff, such as
             {"exercise": function of the states}. They need not have been logged.
+
+    Example:
+        >>> frequencies = bd.fit(log, bd.Cautious(0))
+        >>> pooled = bd.fit(log, bd.Pooled(discount=0.9))
     """
     fitting = Fitting(prior, features, allowed, rewards, payoffs)
     fitting.check(log)

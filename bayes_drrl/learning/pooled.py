@@ -34,9 +34,15 @@ class Pooled(Prior):
     action's value within its state follows from those, from the action, and from how often the
     logger chose it. The result is a Dirichlet posterior, whose `findings` say what was shared.
 
+    This is empirical Bayes. The prior's strengths follow Minka (2000), and the shrinkage of values
+    Fay and Herriot (1979).
+
     Args:
         discount: Of the values that advantages are measured in. `validate` gives its own.
         pseudo_count: Of the unseen outcome, as for `Cautious`.
+
+    Example:
+        >>> findings = bd.fit(log, bd.Pooled(discount=0.9)).findings
     """
 
     discount: float = 0.95

@@ -40,13 +40,15 @@ class Rules(Planner):
     visits and values. Of all the trees met, the one of the highest value is kept. Where
     states are few, every tree is tried too.
 
+    Each search is the policy learning of Athey and Wager (2021).
+
     Args:
         depth: The most questions asked of one case.
         criterion: By which trees are valued.
         columns: Those of the whole log, where the model has only a part of it. `validate` sets it.
 
     Example:
-        `print(validate(log, Rules(depth=2), discount=0.9).solution.rules)`
+        >>> rules = bd.validate(log, bd.Rules(depth=1), discount=0.9).solution.rules
     """
 
     depth: int = 2

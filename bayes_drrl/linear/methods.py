@@ -50,12 +50,17 @@ def drvi_l(
     Nature moves each latent factor within a KL ball of `radius`. Rewards are regressed on the
     features and taken as they are. The solution's `q_values` and `act` work on any states.
 
+    It and `pdrvi_l` are from the anonymous manuscript "Robustify the Latent Space".
+
     Args:
         features: As for `fit`, and so is `payoffs`.
         horizon: As for `solve`, and so are `discount`, `initial` and `tol`.
         by_step: Fit each step to its own transitions. By default the steps are pooled.
         ridge: The strength λ of the regression, which pulls values down. "auto" starts at the
             paper's 1, and lowers it until that pull is about a tenth of the range of the targets.
+
+    Example:
+        >>> robust = bd.drvi_l(log, bd.features.anchors(log, 5), radius=0.05, discount=0.9)
     """
     return _plan("DRVI-L", log, features, radius, None, 0.0, settings)
 
@@ -75,6 +80,9 @@ def pdrvi_l(
             usual sizes outweighs every reward; or "auto". That starts at the standard deviation
             of the logged rewards plus 2% of the range of possible values (less, beyond 20 steps),
             and with `ridge="auto"` is lowered as the ridge is.
+
+    Example:
+        >>> robust = bd.pdrvi_l(log, bd.features.anchors(log, 5), radius=0.05, discount=0.9)
     """
     return _plan("PDRVI-L", log, features, radius, penalties.by_factor, penalty, settings)
 
@@ -86,7 +94,10 @@ def pevi(
     penalty: penalties.Penalty = "auto",
     **settings: Unpack[Settings],
 ) -> Solution:
-    """Pessimistic value iteration: least squares, less penalty·√(φᵀΛ⁻¹φ). See `pdrvi_l`."""
+    """Pessimistic value iteration: least squares, less penalty·√(φᵀΛ⁻¹φ). See `pdrvi_l`.
+
+    It is from Jin, Yang and Wang (2021).
+    """
     return _plan("PEVI", log, features, 0.0, penalties.elliptical, penalty, settings)
 
 

@@ -53,6 +53,11 @@ def read_log(
         history: Add so many previous states and actions to the state.
         verbatim: Take every label as it stands. Then `a`, `A` and ` a` are three labels, and NA
             is never a missing value.
+
+    Example:
+        >>> visits = log.to_frame().rename(columns={"state": "wear", "episode": "machine"})
+        >>> bd.read_log(visits, state="wear", episode="machine").size
+        '6,000 transitions in 300 episodes, 10 states, 2 actions'
     """
     columns = (state, action, reward, next_state, terminated, truncated, episode, step, count)
     roles = Roles(*columns, cost, reward_sd, propensity, cluster)

@@ -28,6 +28,8 @@ class BudgetError(InputError):
 class Budget:
     """A limit on the expected use of a resource, which makes the MDP a constrained one.
 
+    It is met by pricing the use (Altman, 1999).
+
     Args:
         use: Maps actions to amounts, with 0 for those left out; or a function of state and action.
         limit: On the expected total, summed like the rewards.
@@ -35,7 +37,8 @@ class Budget:
             divided by the like total of decisions.
 
     Example:
-        `Budget({"small": 1}, 0.3, per_decision=True)` puts at most 30% of seats in small classes.
+        >>> repairs = bd.Budget({1: 1}, 0.05, per_decision=True)  # In at most 5% of decisions.
+        >>> frugal = bd.solve(model, bd.Mean(), discount=0.9, budget=repairs)
     """
 
     use: Mapping[Hashable, float] | OfPair

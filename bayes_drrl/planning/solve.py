@@ -185,6 +185,9 @@ def solve(
 ) -> Solution:
     """Solve the (robust) MDP: the policy that is best when every row is valued by `criterion`.
 
+    It is robust dynamic programming (Iyengar, 2005; Nilim and El Ghaoui, 2005), with the criterion
+    in place of the worst case.
+
     Args:
         model: An `MDP` or a posterior.
         criterion: Such as `VaR()`, `Mean()` or `KLBall(0.1)`.
@@ -206,6 +209,11 @@ def solve(
         ConvergenceError: If `tol` cannot be reached.
         EndlessError: If there is no discount, and a loop pays for ever, or the start cannot avoid
             one that costs for ever. Other states that cannot avoid it are worth −∞.
+
+    Example:
+        >>> robust = bd.solve(model, bd.L1Ball(0.1), discount=0.9)
+        >>> robust.act([0, 7]).tolist()
+        [0, 1]
     """
     timing = Timing.of(require_model(model).states, discount, horizon, initial, average)
     held = None if policy is None else followable(policy, model.layout, timing)[0]

@@ -41,6 +41,11 @@ def advise(
         state: For a state of one column, its name here, if it is not found.
         step: With a horizon: the step of all cases, from 0, or the column that holds it. By
             default the column `step`, if there is one, and else 0.
+
+    Example:
+        >>> import pandas as pd
+        >>> bd.advise(promise, pd.DataFrame({"state": [0, 7]}))["advised_action"].tolist()
+        [0, 1]
     """
     policy = solution.solution if isinstance(solution, Promise) else solution
     if not isinstance(policy, Solution):

@@ -32,6 +32,9 @@ def changes(promise: Promise) -> pd.DataFrame:
     model's gain, which is not the promise. `changed` is the share of the state's logged decisions
     that would change, most of them `in_place_of` one action. With a horizon,
     a line holds from `step` to `last_step`.
+
+    Example:
+        >>> most_valuable = bd.changes(promise).head(3)
     """
     return Departures.of(require_promise(promise)).changes()
 

@@ -57,6 +57,10 @@ def more_data(promise: Promise, power: float = 0.8, gain: float | None = None) -
     Args:
         power: The chance that the old and new data together show the gain.
         gain: The true gain to plan for. By default, the estimated one.
+
+    Example:
+        >>> pilot = bd.validate(log.take(log.episode < 10), discount=0.9)
+        >>> episodes = bd.more_data(pilot, power=0.8, gain=1.0).units
     """
     scored, power = Scored(promise), checks.level("power", power)
     gain = promise.improvement if gain is None else checks.number("gain", gain, 0)

@@ -27,7 +27,17 @@ _RANDOMISE = "Randomised actions would rule one out."
 
 
 def sensitivity(promise: Promise) -> "Sensitivity":
-    """The hidden cause (confounding) and the shift that would undo the gain. Print it for words."""
+    """The hidden cause (confounding) and the shift that would undo the gain. Print it for words.
+
+    `odds` undoes the estimated gain under `Confounded`, the marginal sensitivity model (Bruns-Smith
+    and Zhou, 2023), and `shift` is the KL radius that does. `bound_odds` and `bound_shift` undo its
+    lower bound. `observed` is a yardstick for `odds`.
+
+    Example:
+        >>> found = bd.sensitivity(promise)
+        >>> 1 < found.bound_odds < found.odds
+        True
+    """
     return Sensitivity(Scored(promise))
 
 

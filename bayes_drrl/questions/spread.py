@@ -38,6 +38,10 @@ def spread(
     Args:
         loss: The column `loss` is the chance of a return below this. Returns are −cost.
         episodes: How many to draw.
+
+    Example:
+        >>> bd.spread(promise, quantiles=[0.05], loss=-30).columns.tolist()
+        ['mean', '5%', 'loss']
     """
     scored, lines = Scored(promise), []
     levels = [checks.level("quantiles", each) for each in quantiles]

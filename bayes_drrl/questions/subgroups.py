@@ -35,6 +35,9 @@ def subgroups(
 
     Args:
         by: A column of the state; or a mapping or a function from the starting state to its group.
+
+    Example:
+        >>> table = bd.subgroups(promise, lambda wear: "worn" if wear > 3 else "sound")
     """
     scored = Scored(promise)
     sample = scored.sample

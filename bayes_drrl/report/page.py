@@ -45,6 +45,9 @@ def write_report(
         title: What the decision is about. By default the verdict is the title.
         unit: Of the rewards or costs, such as "dollars".
         by: A column of the state, for each of whose values the promise is given too.
+
+    Example:
+        >>> bd.write_report(promise, log, "report.html", title="When to repair", unit="euros")
     """
     solution = require_promise(promise).solution
     if not isinstance(returns, Returns | None):

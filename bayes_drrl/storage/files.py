@@ -28,6 +28,11 @@ def save(thing: Model | Solution, path: str | os.PathLike[str]) -> None:
     """Write a posterior, or a solution with its posterior, as a netCDF file that xarray opens.
 
     The file holds no code. An earlier file at `path` stays whole until the new one is complete.
+
+    Example:
+        >>> bd.save(promise.solution, "policy.nc")
+        >>> bd.load("policy.nc").act([0, 7]).tolist()
+        [0, 1]
     """
     import xarray as xr
 

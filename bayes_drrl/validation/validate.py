@@ -58,6 +58,9 @@ def validate(
     model's profile likelihood or, where the log contradicts that, from doubly robust scores. The
     luck of a learnt policy is measured by cross-validation, and taken off.
 
+    The profile likelihood is that of Owen (2001), the scores are those of Jiang and Li (2016), and
+    luck is the optimism of Efron (2004).
+
     Args:
         log: From `read_log`.
         criterion: By default, the recommended learner. Else any criterion; a ready model of
@@ -75,6 +78,12 @@ def validate(
         executor: Where to run the folds. It does not change the result.
 
     The other arguments are those of `fit` and `solve`.
+
+    Example:
+        >>> promise = bd.validate(log, discount=0.9)
+        >>> promise.shows_gain
+        True
+        >>> guideline = bd.validate(log, discount=0.9, policy=lambda wear: int(wear >= 4))
     """
     timing = Timing.of(require_log(log).states, discount, horizon, initial)
     checks.level("confidence", confidence)
