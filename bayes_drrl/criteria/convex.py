@@ -48,7 +48,7 @@ class ConvexSet(Criterion):
             state, end to end, and the best policy may be randomised.
 
     >>> import cvxpy as cp
-    >>> ellipsoid = ConvexSet(lambda p, centre: [cp.norm2(p - centre) <= 0.1])
+    >>> ellipsoid = bd.ConvexSet(lambda p, centre: [cp.norm2(p - centre) <= 0.1])
     """
 
     constraints: Callable[..., Constraints]
