@@ -168,7 +168,9 @@ def find(labels: pd.Index, wanted: Iterable[Hashable]) -> Ints:
     lost = np.flatnonzero(codes == MISSING)
     if len(lost) and not (labels.dtype.kind in "iu" and asked.dtype.kind in "iu"):
         by_text = {_text(label): code for code, label in enumerate(labels)}
-        codes[lost] = [by_text.get(_text(label), MISSING) for label in asked[lost]]
+        distinct = (others := asked[lost]).unique()
+        found = np.array([by_text.get(_text(label), MISSING) for label in distinct])
+        codes[lost] = found[distinct.get_indexer(others)]
     return codes
 
 
