@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -231,11 +232,21 @@ def _regress(design: Design, part: Ints | slice, strength: float, lowest: float)
     for rows, block in feature_blocks(weights[logged]):
         product = block.T @ (sparse.diags_array(visits[logged[rows]]) @ block)
         gram += product.toarray() if sparse.issparse(product) else product
-    inverse = np.linalg.inv(gram)
+    inverse = _inverse(gram)
     target = np.where(log.next_state[part] == END, states, log.next_state[part])
     moves = sparse.csr_array((count, (target, choice)), shape=(states + 1, weights.shape[0]))
     paid = np.bincount(choice, count * (log.reward[part] - lowest), weights.shape[0]) @ weights
     return Regression(inverse, moves @ weights, lowest + inverse @ paid)
+
+
+def _inverse(gram: Floats) -> Floats:
+    """Block by block, since as a rule each action has features of its own."""
+    size, is_used = len(gram), gram != 0
+    reach = np.maximum.accumulate(size - is_used[:, ::-1].argmax(axis=1))
+    inverse = np.zeros_like(gram)
+    for first, stop in pairwise([0, *reach[reach == np.arange(1, size + 1)]]):
+        inverse[first:stop, first:stop] = np.linalg.inv(gram[first:stop, first:stop])
+    return inverse
 
 
 def feature_blocks(weights: sparse.csr_array) -> Iterator[tuple[slice, Floats | sparse.csr_array]]:

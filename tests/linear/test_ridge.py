@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import bayes_drrl as bd
 from bayes_drrl.linear.discrepancy import misfit
+from bayes_drrl.linear.ridge import _inverse
 from bayes_drrl.problem.encoder import design
 from tests.linear.logs import earned, least_squares_q, tabular_log, walk_log, wear_log
 
@@ -199,3 +200,11 @@ def test_signed_weights_refuse_what_needs_probabilities():
             bd.solve(model, criterion, discount=0.9)
     with pytest.raises(ValueError, match="signed weights"):
         bd.evaluate(bd.solve(model, bd.Mean(), discount=0.9), model)
+
+
+@given(st.integers(0, 1000))
+def test_the_inverse_by_blocks_is_the_inverse(seed):
+    random = np.random.default_rng(seed)
+    rows = random.random((6, 12)) * (random.random((6, 12)) < 0.15)
+    gram = rows.T @ rows + 0.1 * np.eye(12)
+    np.testing.assert_allclose(_inverse(gram) @ gram, np.eye(12), atol=1e-12)
