@@ -91,7 +91,7 @@ LIMITS = {
     "forbid=": {"forbid": lambda state, action: action == anything(state)},
     "budget=": {"budget": BUDGET},
 }
-QUESTIONS = (bd.changes, bd.sensitivity, bd.spread, bd.more_data)
+QUESTIONS = (bd.changes, bd.spread, bd.more_data)
 
 FEATURES: dict[str, Prepare] = {
     "read_log, cost=": on(records, bd.read_log, cost="reward"),
@@ -122,6 +122,7 @@ FEATURES: dict[str, Prepare] = {
     "validate, measurements, 1/10 size": smaller(on(measured, bd.validate, discount=0.95), 10, 20),
     "features.forest, 1/10 size": smaller(on(measured, bd.features.forest, discount=0.95), 10, 20),
     **{question.__name__: on(promised, question) for question in QUESTIONS},
+    "sensitivity": on(promised, lambda promise: str(bd.sensitivity(promise))),
     "subgroups": on(promised, bd.subgroups, anything),
     "importance": on(partial(promised, **BY_COLUMNS), bd.importance),
     "history_gain, 1/10 size": smaller(on(promised, bd.history_gain), 10, 20),

@@ -12,6 +12,7 @@ from bayes_drrl.questions.scored import Scored
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Flags, Floats
 from bayes_drrl.support.errors import InputError
+from bayes_drrl.support.threads import run_all
 from bayes_drrl.tables import labels
 from bayes_drrl.validation.abstraction import grouped, with_payoffs
 from bayes_drrl.validation.by_episode import ByEpisode
@@ -45,8 +46,9 @@ def subgroups(
     group, names = pd.factorize(_labels(promise, sample.states, by).where(start > 0), sort=True)
     if not 0 < len(names) <= _MOST_GROUPS:
         raise InputError(f"That makes {len(names):,} groups. Give from 1 to {_MOST_GROUPS}.")
-    tail, lines = (1 - promise.confidence) / 2 / len(names), []
-    for code in range(len(names)):
+    tail = (1 - promise.confidence) / 2 / len(names)
+
+    def line(code: int) -> list[float]:
         share = start[group == code].sum() / start.sum()
         figures = [np.nan, -np.inf, np.nan, -np.inf]
         if route := _route(scored, group == code):
@@ -58,10 +60,11 @@ def subgroups(
                 route.bound(policy, each, tail, 1) - luck / share for each in (None, baseline)
             )
             figures = [estimate, min(lower, estimate), gain, min(least, gain)]
-        lines.append([share, *figures])
+        return [share, *figures]
+
     columns = ["share", "estimate", "lower", "improvement", "improvement_lower"]
     index = pd.Index(names, name=by if isinstance(by, str) else "group").infer_objects()
-    return pd.DataFrame(lines, index, columns)
+    return pd.DataFrame(run_all(line, range(len(names))), index, columns)
 
 
 def _starts(log: Log, is_estimated: bool) -> Floats:

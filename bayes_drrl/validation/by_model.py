@@ -66,7 +66,7 @@ class ByModel(Route):
         for _ in range(_MOST_ROUNDS):
             slope = sign * self._slope(figure, rows)
             move = least_likely(start, counts, slope, allowed) - present
-            left = move @ slope
+            left = (move * slope).sum()  # BLAS's threads would spin on cores that others need.
             if -left <= _ACCURACY * abs(figure.value - centre) + 1e-12 * abs(centre):
                 break
             for length in (1.0, 0.5, 0.2, 0.05):

@@ -229,7 +229,7 @@ class EmpiricalModel:
             values = np.append(chain.totals(gain, None, 1e-9)[0], 0.0)[None]
             occupancy = chain.occupancy(start, 1e-9)
         slopes = slopes_of(rows, chance, *policy, values, occupancy, self.discount)
-        return Appraisal(float(start @ values[0, :-1]), values[0, :-1], *slopes)
+        return Appraisal(float((start * values[0, :-1]).sum()), values[0, :-1], *slopes)
 
     def worth(self, appraisal: Appraisal) -> Floats:
         """For each line: its row's occupancy times the reward and the value of what followed."""
