@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from bayes_drrl.logs.log import Log
-from bayes_drrl.support.arrays import Array, Flags, Floats, Ints
+from bayes_drrl.support.arrays import Array, Flags, Floats, Ints, number_keys
 
-_EXPECTED = 10  # Times that a region would show the action, were it as common there as anywhere.
-_SMALLEST = 0.02  # Of the log. Among many smaller regions, some would be bare by chance.
+# A region can be bare by chance. So it must hold so many independent decisions, in which an action
+# with a chance of 5% would show ten times; as many more as that takes for an action that is rarer
+# in the whole log; and such a share of that log.
+_FEWEST, _EXPECTED, _SMALLEST = 200, 10, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,10 @@ class Untried:
         boxes, cases = [], points[log.state]
         for action in range(len(log.actions)):
             is_taken = log.action == action
-            share = max(_EXPECTED / max(log.count @ is_taken, 1), _SMALLEST)
-            if share <= 0.5 and not is_taken.all():
+            if not is_taken.any() or is_taken.all():
+                continue
+            needed = max(_FEWEST / log.transitions, _EXPECTED / (log.count @ is_taken))
+            if (share := max(needed * _design_effect(log, is_taken), _SMALLEST)) <= 0.5:
                 tree = DecisionTreeClassifier(
                     criterion="entropy", min_weight_fraction_leaf=share, random_state=0
                 )
@@ -55,6 +59,16 @@ class Untried:
             own = points[:, cut]
             found[:, action] |= ((low[cut] < own) & (own <= high[cut])).all(axis=1)
         return found
+
+
+def _design_effect(log: Log, is_taken: Flags) -> float:
+    """How many decisions count as one, where an episode or a cluster tends to keep its action."""
+    unit = log.episode if log.cluster is None else log.cluster
+    if unit is None:
+        return 1.0
+    surplus = is_taken - np.average(is_taken, weights=log.count)
+    totals = np.bincount(number_keys(unit)[1], log.count * surplus)
+    return max(float(totals @ totals / (log.count @ surplus**2)), 1.0)
 
 
 def _bare(nodes: Any, node: int, ends: Floats) -> Iterator[Floats]:

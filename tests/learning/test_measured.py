@@ -7,6 +7,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import bayes_drrl as bd
 from bayes_drrl.fitting import forest
+from bayes_drrl.fitting.overlap import Untried
 from bayes_drrl.logs.measurements import is_measured, thinned
 from bayes_drrl.tables import labels
 from tests.learning.cases import STATE, best, machines, true_return
@@ -223,3 +224,16 @@ def test_an_untried_action_is_taken_where_the_others_are_forbidden(contraindicat
 
 def test_a_random_logger_leaves_nothing_untried(promise):
     assert promise.solution.untried is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("logger", ["keeps its arm", "seldom explores"])
+def test_runs_of_one_action_are_no_lack_of_overlap(logger, seed):
+    random = np.random.default_rng(seed)
+    patient = np.arange(2000) // (10 if logger == "keeps its arm" else 1)
+    points, luck = random.random((2000, 3))[patient], random.random(2000)[patient]
+    chance = 0.5 if logger == "keeps its arm" else np.where(points[:, 0] < 0.5, 0.05, 0.95)
+    frame = pd.DataFrame(points + random.normal(0, 1e-3, points.shape), columns=list("xyz"))
+    frame = frame.assign(action=1 * (luck < chance), reward=0.0, episode=patient)
+    log = bd.read_log(frame, state=list("xyz"))
+    assert Untried.of(log, log.points.astype(np.float32)) is None
