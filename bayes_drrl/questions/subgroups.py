@@ -15,9 +15,9 @@ from bayes_drrl.support.errors import InputError
 from bayes_drrl.support.threads import run_all
 from bayes_drrl.tables import labels
 from bayes_drrl.validation.abstraction import grouped, with_payoffs
-from bayes_drrl.validation.by_episode import ByEpisode
+from bayes_drrl.validation.by_episode import FEWEST_EFFECTIVE, ByEpisode
 from bayes_drrl.validation.by_model import ByModel
-from bayes_drrl.validation.diagnosis import FEWEST_EFFECTIVE, periods_of
+from bayes_drrl.validation.diagnosis import periods_of
 from bayes_drrl.validation.empirical import EmpiricalModel
 from bayes_drrl.validation.promise import Promise
 from bayes_drrl.validation.route import Route

@@ -13,6 +13,7 @@ from bayes_drrl.validation.by_model import ByModel
 from bayes_drrl.validation.likelihood import budget, least_likely
 from bayes_drrl.validation.route import Route, freedom_of
 
+FEWEST_EFFECTIVE = 30  # Episodes, for their mean score to be about normal.
 _FULL_CELL = 20  # The mean number of decisions from which a propensity is estimated.
 
 
@@ -91,10 +92,10 @@ class ByEpisode(Route):
             sums.append(np.bincount(self._step, mass, steps) + over)
         return float((sums[0] ** 2 / sums[1].clip(1e-300)).min())
 
-    def unlogged_switches(self, policy: Selection) -> float:
-        """How often in an episode the policy follows an action by one that never followed it.
+    def rare_switches(self, policy: Selection) -> float:
+        """How often in an episode the policy follows an action by one that hardly ever followed it.
 
-        No weight can stand for those episodes, as in a trial whose patients all keep their arm.
+        No weights can stand for those episodes, as in a trial where few patients leave their arm.
         """
         log, width = self._log, len(self._log.actions) + 2
         lines = np.flatnonzero(log.previous >= 0)
@@ -102,11 +103,12 @@ class ByEpisode(Route):
         arriving = self.weights(policy)[before] * (self._lasting * log.count)[lines]
         last, then = log.action[before] + 1, log.action[lines] + 1
         earlier, later = last[taken.line], taken.index + 1
-        is_new = ~np.isin(joint_key(earlier, later, width), joint_key(last, then, width))
-        # Among many actions, some rare pairs are absent by chance.
-        often = np.bincount(last)[earlier] * np.bincount(then, minlength=width)[later]
-        is_new &= often >= _FULL_CELL * len(lines)
-        return float(arriving[taken.line] @ (taken.share * is_new) / self._counts.sum())
+        pairs, seen = np.unique(joint_key(last, then, width), return_counts=True)
+        seen = np.append(seen, 0)[look_up(pairs, joint_key(earlier, later, width))]
+        # Among many actions, some pairs are rare by chance.
+        expected = np.bincount(last)[earlier] * np.bincount(then, minlength=width)[later]
+        is_rare = (seen < FEWEST_EFFECTIVE) & (expected >= (5 * seen + _FULL_CELL) * len(lines))
+        return float(arriving[taken.line] @ (taken.share * is_rare) / self._counts.sum())
 
     def scores(self, policy: Selection) -> Floats:
         """One for each episode."""

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_drrl.logs.log import END
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.support.arrays import Floats
-from bayes_drrl.validation.by_episode import ByEpisode
+from bayes_drrl.validation.by_episode import FEWEST_EFFECTIVE, ByEpisode
 from bayes_drrl.validation.by_model import ByModel
 from bayes_drrl.validation.checks import LEVEL, Check, strongest
 from bayes_drrl.validation.context import Context
@@ -19,7 +19,6 @@ from bayes_drrl.validation.symptoms import MOMENTS, Symptoms
 
 _FULL_ROW = 20  # With so many transitions a row, a further context costs next to nothing.
 _STRATA = 8  # As many remove 98% of the bias of a linear trend (Cochran, 1968).
-FEWEST_EFFECTIVE = 30
 MOST_BLIND = 0.01  # Below this share of decisions, unlogged actions just get the worst outcome.
 
 
@@ -83,7 +82,7 @@ class Diagnosis:
             by_step = self._dated(self._by_step) if sample.covers_horizon else context
             episodes = ByEpisode(self._modelled(by_step), propensity)
             is_ample = min(map(episodes.effective_size, policies)) >= FEWEST_EFFECTIVE
-            switches = max(map(episodes.unlogged_switches, policies)) > MOST_BLIND
+            switches = max(map(episodes.rare_switches, policies)) > MOST_BLIND
             if is_ample and not switches:
                 return episodes
         if self.markov.failed:
@@ -147,7 +146,7 @@ class Diagnosis:
         return later > earlier and self.symptoms.steps.failed and self.symptoms.late_steps.failed
 
     def _with_history(self, context: Context, switches: bool) -> Context:
-        """Where a policy `switches` as the log never does, the last action may matter unseen."""
+        """Where a policy `switches` as the log seldom does, the last action may matter unseen."""
         log, before, symptoms = self.log, self.log.previous, self.symptoms
         action, reward, state, older = (check.p_value < LEVEL for check in self._memories)
         if reward:

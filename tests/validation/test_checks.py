@@ -166,20 +166,21 @@ def test_the_buses_get_a_promise(outside_data):
     assert -40 < bd.validate(log, discount=0.99).lower < -12.34  # No policy can earn more.
 
 
-def parallel_arms(frailty):
+def parallel_arms(frailty, crossing=0):
     """Patients keep their arm. The drug pays 1, but only if it was also taken the step before."""
     random, frame = records(400, 4)
     arm, level = random.integers(2, size=400), frailty * random.normal(size=400)
-    drug = arm[frame.episode]
-    reward = frame.reward + level[frame.episode] + 1.0 * drug * (frame.step > 0)
+    drug = arm[frame.episode] ^ ((frame.episode < crossing) & (frame.step > 1)).to_numpy()
+    reward = frame.reward + level[frame.episode] + 1.0 * drug * np.roll(drug, 1) * (frame.step > 0)
     return bd.read_log(frame.assign(action=drug, reward=reward))
 
 
 ALTERNATING = pd.DataFrame({"step": range(4), "state": 0, "action": [0, 1, 0, 1]})
 
 
-def test_switching_arms_gets_no_credit_from_a_trial_in_which_nobody_switched():
-    log = parallel_arms(frailty=1)
+@pytest.mark.parametrize("crossing", [0, 6])
+def test_switching_arms_gets_no_credit_from_a_trial_in_which_few_switched(crossing):
+    log = parallel_arms(frailty=1, crossing=crossing)
     assert "doubly robust" in bd.validate(log, horizon=4, policy=1).method
     promise = bd.validate(log, horizon=4, policy=ALTERNATING)
     assert "the last action" in promise.method and promise.lower < 0  # It truly earns 0.
