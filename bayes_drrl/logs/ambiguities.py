@@ -7,7 +7,9 @@ from bayes_drrl.logs.episodes import Timeline
 from bayes_drrl.logs.log import END, Log
 from bayes_drrl.support.arrays import Flags, Floats, Ints
 from bayes_drrl.support.errors import InputError
+from bayes_drrl.tables.cells import as_text
 from bayes_drrl.tables.headers import key
+from bayes_drrl.tables.numbers import read_numbers
 from bayes_drrl.tables.table import Table
 
 _CUT_OFFS = ("timeout", "timeouts", "censored", "truncations")
@@ -121,9 +123,10 @@ def check_chances(table: Table, state: Ints, action: Ints) -> None:
     if "probability" not in map(key, table.header):
         return
     for other in table.others():
-        if key(other.name) == "probability" and other.dtype.kind == "f" and (other < 1).any():
-            sums = other.groupby([state[: len(other)], action[: len(other)]]).sum()
-            if np.isclose(sums, 1, atol=0.01).mean() > 0.9:
+        if key(other.name) == "probability":
+            chance = pd.Series(read_numbers(as_text(other))[0])
+            sums = chance.groupby([state[: len(other)], action[: len(other)]]).sum()
+            if np.isclose(sums, 1, atol=0.01).mean() > 0.9 and (chance < 1).any():
                 raise InputError(
                     f"{table.name} looks like a model, not a log: {other.name!r} sums to 1 for "
                     f"each state and action. Read it with bd.read_mdp, and pass that to bd.solve. "

@@ -1,10 +1,7 @@
 """Policies and start distributions as users write them."""
 
-import re
 import sys
 from collections.abc import Callable, Hashable, Mapping
-from difflib import SequenceMatcher
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -27,7 +24,6 @@ Rule: TypeAlias = (
     Policy | Log | Mapping[Hashable, Any] | pd.Series | Source | Array | Callable[[Any], Any]
 )
 """Any way of stating a policy."""
-_MOST_CHECKED = 100
 
 
 def as_policy(rule: Rule, states: pd.Index, actions: pd.Index) -> Policy:
@@ -37,17 +33,17 @@ def as_policy(rule: Rule, states: pd.Index, actions: pd.Index) -> Policy:
     if isinstance(rule, Log):
         return Policy.of_log(rule)
     if isinstance(rule, Mapping | pd.Series):
-        return _spelt_as(states, _of_mapping(dict(rule.items())))
+        return _of_mapping(dict(rule.items()))
     if "xarray" in sys.modules and isinstance(rule, sys.modules["xarray"].DataArray):
         states = rule.get_index("state")
         if "action" in rule.dims:
             chances = rule.transpose(..., "state", "action")
             return _of_chances(states, rule.get_index("action"), chances)
         return _of_actions(states, np.atleast_2d(rule.transpose(..., "state")))
-    if isinstance(rule, int | float | np.number) or (isinstance(rule, str) and rule in actions):
-        return _always(rule, states, actions)
-    if isinstance(rule, str | PathLike) and not (Path(rule).suffix or Path(rule).exists()):
-        return _always(str(rule), states, actions)
+    if _is_action(rule, actions):
+        named: Any = str(rule) if isinstance(rule, PathLike) else rule
+        (code,) = require(actions, [named], "action", "The policy")
+        return Policy(states, actions, Selection.single(np.full(len(states), code)))
     if callable(rule):
         return _of_mapping({state: rule(state) for state in as_arguments(states)})
     if isinstance(rule, np.ndarray | list | tuple):
@@ -63,27 +59,14 @@ def as_policy(rule: Rule, states: pd.Index, actions: pd.Index) -> Policy:
     return read_policy(rule, states, actions)
 
 
-def _always(action: Hashable, states: pd.Index, actions: pd.Index) -> Policy:
-    (code,) = require(actions, [action], "action", "The policy")
-    return Policy(states, actions, Selection.single(np.full(len(states), code)))
-
-
-def _spelt_as(states: pd.Index, policy: Policy) -> Policy:
-    """A rule may name states that were never logged, but not a misspelling of one that it omits."""
-    if policy.states.dtype.kind != "O" or states.nlevels > 1:
-        return policy
-    unknown = policy.states[find(states, policy.states) == MISSING][:_MOST_CHECKED]
-    omitted = states[find(policy.states, states) == MISSING][:_MOST_CHECKED]
-    for name, other in product(unknown, omitted):
-        one, two = str(name).casefold(), str(other).casefold()
-        # Labels that differ in their digits are steps of a scale.
-        is_alike = SequenceMatcher(None, one, two).ratio() >= 0.8
-        if is_alike and re.sub(r"\D", "", one) == re.sub(r"\D", "", two):
-            raise InputError(
-                f"The policy names the state {name!r}, which is not known, and leaves out "
-                f"{other!r}. Correct it, or else name both."
-            )
-    return policy
+def _is_action(rule: object, actions: pd.Index) -> bool:
+    """Or is meant as one: text that is no action is taken for a file only if it looks like one."""
+    if not isinstance(rule, str | PathLike):
+        return isinstance(rule, int | float | np.number)
+    is_known, path = find(actions, [str(rule)])[0] != MISSING, Path(rule)
+    if path.exists():
+        return bool(is_known) and isinstance(rule, str)
+    return bool(is_known) or not path.suffix
 
 
 def _of_mapping(rule: Mapping[Hashable, object]) -> Policy:

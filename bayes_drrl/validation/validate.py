@@ -1,6 +1,7 @@
 """Choose a policy, and bound its return on the system that made the log."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
@@ -110,7 +111,19 @@ def validate(
 
 def _stated(rule: Rule | None, log: Log) -> Policy | None:
     rule = getattr(rule, "solution", rule)  # That of a promise.
-    return None if rule is None else as_policy(rule, log.states, log.actions)
+    if rule is None:
+        return None
+    policy = as_policy(rule, log.states, log.actions)
+    if isinstance(rule, Mapping):
+        unknown = policy.states[labels.find(log.states, policy.states) == labels.MISSING]
+        omitted = log.states[labels.find(policy.states, log.states) == labels.MISSING]
+        if len(unknown) and len(omitted):
+            warnings.warn(
+                f"The rule names the state {checks.show_some(unknown)}, which the log does not "
+                f"have, and leaves {checks.show_some(omitted)} to practice. Check the spelling.",
+                stacklevel=3,
+            )
+    return policy
 
 
 def _with_knowledge(log: Log, timing: Timing, rewards: Rewards | None) -> Log:

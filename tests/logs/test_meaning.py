@@ -276,10 +276,12 @@ def test_a_rare_flag_that_no_last_row_has_marks_no_ending():
     assert bd.read_log(table).transitions == bd.read_log(table.drop(columns="advert")).transitions
 
 
-def test_a_table_of_a_model_is_not_read_as_a_log():
+def test_a_table_of_a_model_is_not_read_as_a_log(tmp_path):
     table = bd.ecosystem.to_table(machine_replacement.model())
-    with pytest.raises(bd.InputError, match=r"looks like a model.*read_mdp"):
-        bd.read_log(table)
+    table.to_csv(tmp_path / "model.csv", index=False)
+    for source in (table, tmp_path / "model.csv"):
+        with pytest.raises(bd.InputError, match=r"looks like a model.*read_mdp"):
+            bd.read_log(source)
     frame = panel().assign(next_state=0, probability=0.5).drop(columns=["episode", "step"])
     assert bd.read_log(frame).transitions == len(frame)
 

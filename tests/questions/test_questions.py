@@ -202,17 +202,11 @@ def test_the_gain_between_two_rules_has_the_interval_of_two_proportions():
     assert "or as high as 0.04" in promise.comparison
 
 
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [
-        ("New", "the action 'New'.*Its actions are 'new', 'old'"),
-        (2, "the action 2"),
-        ({"lo": "new", "high": "new"}, "'lo', which is not known, and leaves out 'low'"),
-        ({"LOW": "new", "high": "new"}, "'LOW'"),
-    ],
-)
-def test_a_mistyped_rule_is_refused(rule, message):
-    log = one_step(["low", "high"] * 20, ["new", "new", "old", "old"] * 10, np.arange(40.0))
-    with pytest.raises(bd.InputError, match=message):
-        bd.validate(log, policy=rule, horizon=1)
-    assert not bd.validate(log, policy={"high": "new", "extreme": "new"}, horizon=1).withheld
+def test_a_mistyped_rule_is_named():
+    log = one_step(["low", "high"] * 20, [0.5, 0.5, 2.0, 2.0] * 10, np.arange(40.0))
+    for action in ("half", 1):
+        with pytest.raises(bd.InputError, match=rf"the action '?{action}.*actions are 0.5, 2"):
+            bd.validate(log, policy=action, horizon=1)
+    assert bd.validate(log, policy="0.5", horizon=1).estimate == pytest.approx(18.5)
+    with pytest.warns(UserWarning, match="'hgih', which the log does not have, and leaves 'high'"):
+        bd.validate(log, policy={"low": 0.5, "hgih": 0.5}, horizon=1)
