@@ -46,6 +46,8 @@ class Percentile(Planner):
         model = require_posterior(problem.model)
         if model.layout.mixing is not None:
             raise InputError("Percentile needs a tabular posterior. With features, use VaR.")
+        if problem.limits.budget:
+            raise InputError("A budget cannot be combined with Percentile. Plan with VaR instead.")
         planning, held_out, draws = model, model, self.draws
         if isinstance(model, SampledPosterior):
             (planning, held_out), draws = model.split(0.75), model.draws

@@ -14,12 +14,13 @@ from bayes_drrl.fitting.features import Additive, Anchors, OnColumns, bases_at
 from bayes_drrl.fitting.fit import DEFAULT_PRIOR, FactorPrior, Fitting, fit_design
 from bayes_drrl.fitting.forest import Forest, grow, plant, targets
 from bayes_drrl.fitting.overlap import Untried
-from bayes_drrl.learning.learner import SEARCHING, ModelBased
+from bayes_drrl.learning.learner import SEARCHING, Learner, ModelBased
 from bayes_drrl.linear.ridge import Ridge
 from bayes_drrl.logs.columns import as_matrix, logged_columns
 from bayes_drrl.logs.log import Log
 from bayes_drrl.logs.measurements import thinned
 from bayes_drrl.logs.missing import for_features
+from bayes_drrl.planning.limits import Limits
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.solve import Problem
 from bayes_drrl.posteriors.posterior import Model
@@ -46,6 +47,12 @@ class Measured(ModelBased):
     @property
     def effort(self) -> float:
         return SEARCHING
+
+    def within(self, limits: Limits) -> Learner:
+        """Use is counted under chances, which ridge factors do not have."""
+        dirichlet = tuple(prior for prior in self.priors if not isinstance(prior, Ridge))
+        priors = (limits.budget and dirichlet) or self.priors
+        return replace(self, limits=limits, priors=priors)
 
     def learn(self, log: Log, timing: Timing) -> Solution:
         start = None if timing.initial is None else timing.start(log.states)

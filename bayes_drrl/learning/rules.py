@@ -4,31 +4,38 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_drrl.criteria.criterion import Criterion
 from bayes_drrl.criteria.mean import Mean
-from bayes_drrl.learning.small_trees import best_tree, every_tree, is_small
+from bayes_drrl.learning.rule_menu import RuleMenu, occupancy
+from bayes_drrl.learning.small_trees import every_tree, is_small, returns_of
+from bayes_drrl.learning.thrift import Thrift
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.learning.tree_search import TreeSearch
-from bayes_drrl.linear.ridge import RidgeStage
 from bayes_drrl.logs.columns import Column, columns_of, find_rows, values_of
 from bayes_drrl.logs.log import NO_ACTION
 from bayes_drrl.planning.cases import Cases
-from bayes_drrl.planning.loops import made_finite
-from bayes_drrl.planning.solution import Solution, chances_of, of_actions
+from bayes_drrl.planning.limits import BudgetError
+from bayes_drrl.planning.solution import Solution, of_actions
 from bayes_drrl.planning.solve import Planner, Problem
-from bayes_drrl.posteriors.posterior import require_posterior
 from bayes_drrl.problem.selection import Selection
 from bayes_drrl.support import checks
-from bayes_drrl.support.arrays import Array, Flags, Floats, Ints
+from bayes_drrl.support.arrays import Array, Floats, Ints
 from bayes_drrl.support.errors import ConvergenceError, EndlessError, InputError
 from bayes_drrl.support.notebook import card
 
 _MOST_VALUED = 12  # Trees, each of which costs a policy evaluation.
-_MOST_STEPS = 300
+
+
+class _Valued(NamedTuple):
+    tree: Tree
+    solution: Solution
+    visits: Floats
+    excess: float
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Rules(Planner):
     The loss of a policy is the sum, over the states that it visits, of its actions' disadvantages.
     So the tree with the best sum is found, valued in the model, and found again under its own
     visits and values. Of all the trees met, the one of the highest value is kept. Where
-    states are few, every tree is tried too.
+    states are few, every tree is tried too. Under a `Budget`, the best that meets it is kept.
 
     Each search is the policy learning of Athey and Wager (2021).
 
@@ -64,38 +71,59 @@ class Rules(Planner):
         if problem.held is not None:
             raise InputError("Rules finds a policy of its own. Leave policy= out.")
         columns = self.columns or columns_of(problem.model.states)
-        values, menu = values_of(columns, problem.model.states), _Menu(problem)
-        free, search = problem.solve(self.criterion), TreeSearch(columns, values)
-        valued: list[tuple[Tree, Solution, Floats]] = []
-        met, waiting = set(), [(free, _occupancy(free))]
+        values = values_of(columns, problem.model.states)
+        limits, budget = problem.limits, problem.limits.budget
+        problem = replace(problem, limits=replace(limits, budget=None))
+        menu, search = RuleMenu(problem), TreeSearch(columns, values)
+        thrift = budget and Thrift(budget, menu, search, self.depth)
+        free, met = problem.solve(self.criterion), set()
+        valued: list[_Valued] = []
 
         def value(tree: Tree) -> None:
             if (key := (action := tree.decide(values)).tobytes()) not in met:
                 met.add(key)
                 with suppress(EndlessError, ConvergenceError):
-                    own = replace(problem, held=menu.following(action)).solve(self.criterion)
-                    waiting.append((own, _occupancy(own)))
-                    valued.append((tree, *waiting[-1]))
+                    own = menu.valued(action, self.criterion)
+                    excess = thrift.excess(action) if thrift else 0.0
+                    valued.append(_Valued(tree, own, occupancy(own), excess))
 
-        while waiting and len(met) < _MOST_VALUED:
-            solution, visits = waiting.pop(0)
-            for guide in dict.fromkeys([solution, free]):
-                value(search.best(menu.scores(guide, visits), self.depth))
-        questions, actions = (
-            [each for ladder in search.ladders for each in ladder],
-            len(free.actions),
-        )
+        value(search.best(menu.scores(free, occupancy(free)), self.depth))
+        if thrift:
+            value(thrift.thriftiest())
+        for tree, solution, visits, _ in valued:  # The list grows meanwhile.
+            if len(met) >= _MOST_VALUED:
+                break
+            for guide in (solution, free):
+                scores = menu.scores(guide, visits)
+                found = (
+                    thrift.around(tree, scores, visits)
+                    if thrift
+                    else [search.best(scores, self.depth)]
+                )
+                for each in found:
+                    value(each)
+        questions = [each for ladder in search.ladders for each in ladder]
         if menu.open.lines == len(free.states) and is_small(free, len(questions), self.depth):
-            every = every_tree(questions, values, actions, self.depth)
+            every = every_tree(questions, values, len(free.actions), self.depth)
             trees = [tree for key, tree in every.items() if not any(compress(key, menu.is_closed))]
-            taking = [menu.following(np.full(len(free.states), each)) for each in range(actions)]
-            value(best_tree(trees, values, taking, free))
+            taken = np.array([tree.decide(values) for tree in trees])
+            returns = returns_of(taken, menu.taking, free)
+            if thrift:
+                returns[thrift.are_over(taken)] = -np.inf
+            value(trees[int(np.argmax(returns >= returns.max() - 1e-9 * abs(returns.max())))])
         if not valued:
             raise EndlessError(
                 f"No rule of depth {self.depth} was found that has a finite return. Use a deeper "
                 f"one, a horizon, or a discount below 1."
             )
-        tree, best, visits = max(valued, key=lambda each: each[1].objective)
+        tree, best, visits, excess = max(
+            valued, key=lambda each: (-each.excess, each.solution.objective)
+        )
+        if budget and excess and limits.is_strict:
+            raise BudgetError(
+                f"No rule of depth {self.depth} was found that meets the budget of "
+                f"{budget.limit:g}. Raise the limit, or the depth."
+            )
         parts = {each.name: getattr(best, each.name) for each in fields(best)}
         parts |= {"chances": menu.advice(tree.decide(values)), "criterion": f"Rules({self.depth})"}
         parts["ban"] = problem.limits.ban(free.actions)
@@ -111,8 +139,8 @@ class RuleSolution(Solution):
     """A solution whose policy is a decision tree. It acts in any case whose columns it can read.
 
     Attributes:
-        gives_up: What the unrestricted policy is worth in the same model, beyond `objective`. That
-            policy has more room to be lucky, so the real loss is as a rule smaller.
+        gives_up: What the best policy of any shape, with no budget, is worth in the same model
+            beyond `objective`. It has more room to be lucky, so the real loss is as a rule smaller.
     """
 
     tree: Tree
@@ -160,80 +188,3 @@ class RuleSolution(Solution):
             [self.meaning],
             pd.DataFrame({"rule": self.rules.replace("  ", "\u00a0\u00a0").splitlines()}),
         )
-
-
-class _Menu:
-    """The open choices of a problem. Where a rule's action is not one, practice goes on."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.layout = problem, problem.model.layout
-        layout, states = self.layout, self.layout.end
-        self.open = offered = problem.offered or layout.menu.selection
-        self.line = line = offered.line
-        self.state, self.action = line % states, layout.choices.action[offered.index]
-        # A rule must not name an action that is barred in every state.
-        self.is_closed = np.bincount(self.action + 1, minlength=len(layout.actions) + 1)[1:] == 0
-        entry = layout.find_entries(self.state, self.action, line // states)
-        tried = np.ones(len(line)) if layout.menu.evidence is None else layout.menu.evidence[entry]
-        self.practice = (tried + 1e-12) / np.bincount(line, tried + 1e-12)[line]
-
-    def _taken(self, action: Ints) -> tuple[Flags, Flags]:
-        """The entries that the rule takes, and the lines that have one."""
-        is_taken = self.action == action[self.state]
-        return is_taken, np.bincount(self.line, is_taken, self.open.lines) > 0
-
-    def following(self, action: Ints) -> Selection:
-        """The chance of each choice, given the rule's action in each state."""
-        is_taken, is_open = self._taken(action)
-        share = np.where(is_open[self.line], is_taken, self.practice)
-        kept = share > 0
-        return Selection.of_entries(
-            self.line[kept], self.open.index[kept], share[kept], self.open.lines
-        )
-
-    def advice(self, action: Ints) -> Selection:
-        """The chance of each action by step. Practice is spelt out only under a ban."""
-        lines = np.arange(self.problem.timing.steps * self.layout.end) % self.open.lines
-        is_named = self._taken(action)[1] | bool(self.problem.offered and self.problem.limits)
-        chances = chances_of(self.layout, self.following(action))
-        return chances.take(np.where(is_named[lines], lines, -1))
-
-    def scores(self, solution: Solution, visits: Floats) -> Floats:
-        """(state, action): the advantage over practice under `solution`, times the `visits`."""
-        layout, scores = self.layout, np.zeros((self.layout.end, len(self.layout.actions) + 1))
-        for step, weight in enumerate(visits):
-            now = self.line // layout.end == min(step, self.open.lines // layout.end - 1)
-            state = self.state[now]
-            q = made_finite(layout.choice_values(solution.row_values(step)))[self.open.index[now]]
-            usual = np.bincount(state, q * self.practice[now], layout.end)
-            scores[state, self.action[now]] += weight[state] * (q - usual[state])
-        # Of trees that tie, the clearer one names no action that would not be taken.
-        is_open = np.zeros(scores.shape, bool)
-        is_open[self.state, self.action] = True
-        scores -= 1e-6 * np.abs(scores).mean() * ~is_open
-        scores[:, np.flatnonzero(self.is_closed)] = -np.abs(scores).sum() - 1e-300
-        return np.ascontiguousarray(scores[:, :NO_ACTION])
-
-
-def _occupancy(solution: Solution) -> Floats:
-    """(step, state) discounted visits in the mean model, roughly.
-
-    Every state gets a trace, so that a rule is sensible where it does not expect to be.
-    """
-    layout, timing = solution.model.layout, solution.timing
-    mix, rows = layout.mix(solution.match(layout).selection)[0], layout.rows
-    stages, present = solution.model.stages(timing), solution.initial
-    visits = np.full((timing.steps, layout.end), 1e-4 / layout.end)
-    for step in range(timing.horizon or _MOST_STEPS):
-        visits[step % timing.steps] += present
-        stage = stages[step % timing.steps]
-        entered = mix.at(step, layout.end).share_out(present, rows.size)
-        if isinstance(stage, RidgeStage):
-            arrived = stage.regression.arrivals @ (stage.regression.inverse @ entered)
-        else:
-            flow = rows.spread(entered) * require_posterior(stage).mean
-            arrived = np.bincount(rows.next_state, flow, layout.end)
-        present = timing.discount * arrived[: layout.end].clip(min=0)
-        if present.sum() < 1e-3:
-            break
-    return visits

@@ -11,7 +11,7 @@ from bayes_drrl.planning.loops import made_finite
 from bayes_drrl.planning.solution import Solution
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.problem.selection import Selection
-from bayes_drrl.support.arrays import Floats
+from bayes_drrl.support.arrays import Floats, Ints
 
 _MOST_TREES, _MOST_ENTRIES = 100_000, 20_000_000
 
@@ -57,10 +57,12 @@ def every_tree(
     return trees((1 << len(values[0])) - 1, depth)
 
 
-def best_tree(
-    trees: Sequence[Tree], values: Sequence[Floats], taking: list[Selection], free: Solution
-) -> Tree:
-    """In the mean of the model of `free`. `taking` has each action's choices in every state."""
+def returns_of(taken: Ints, taking: list[Selection], free: Solution) -> Floats:
+    """Of (rule, state) actions, in the mean of the model of `free`.
+
+    Args:
+        taking: Each action's choices in every state.
+    """
     model, timing, states = free.model, free.timing, len(free.states)
     assert isinstance(model, Posterior)
     rows, layout = model.layout.rows, model.layout
@@ -73,10 +75,9 @@ def best_tree(
     mixes = [layout.mix(each) for each in taking]
     moves = np.array([(mix.matrix(rows.size) @ chance).toarray()[:, :states] for mix, _ in mixes])
     rewards = np.array([mix.average(paid) + payoff for mix, payoff in mixes])
-    taken = np.array([tree.decide(values) for tree in trees]), np.arange(states)
-    moves, rewards = timing.contraction * moves[taken], rewards[taken][..., None]
+    pairs = taken, np.arange(states)
+    moves, rewards = timing.contraction * moves[pairs], rewards[pairs][..., None]
     value = rewards if timing.is_finite else np.linalg.solve(np.eye(states) - moves, rewards)
     for _ in range(timing.steps - 1):
         value = rewards + moves @ value
-    returns = value[..., 0] @ free.initial
-    return trees[int(np.argmax(returns >= returns.max() - 1e-9 * abs(returns.max())))]
+    return value[..., 0] @ free.initial

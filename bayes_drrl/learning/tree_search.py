@@ -26,7 +26,7 @@ class TreeSearch:
     """
 
     def __init__(self, columns: Sequence[Column], values: Sequence[Floats]) -> None:
-        self._columns, self._values = columns, values
+        self._columns, self.values = columns, values
         self.ladders = [
             ladder
             for place, (column, own) in enumerate(zip(columns, values, strict=True))
@@ -36,10 +36,10 @@ class TreeSearch:
         self._rungs = self._rungs_on(self.ladders)
 
     def _rungs_on(self, ladders: list[list[Question]]) -> Array:
-        rungs = np.zeros((len(ladders), len(self._values[0])), np.uint8)
+        rungs = np.zeros((len(ladders), len(self.values[0])), np.uint8)
         for rung, ladder in zip(rungs, ladders, strict=True):
             for question in ladder:
-                rung += ~question.answer(self._values[question.column])
+                rung += ~question.answer(self.values[question.column])
         return rungs
 
     def best(self, scores: Floats, depth: int) -> Tree:
@@ -67,7 +67,7 @@ class TreeSearch:
     def _ranked(self, scores: Floats) -> Iterator[list[Question]]:
         """Many categories, in the order of their advantage from each of the best actions."""
         advantages = scores - scores.mean(axis=1, keepdims=True)
-        for place, (column, own) in enumerate(zip(self._columns, self._values, strict=True)):
+        for place, (column, own) in enumerate(zip(self._columns, self.values, strict=True)):
             if (count := len(column.categories or ())) + column.has_gaps > _MOST_FOR_SUBSETS:
                 code = np.nan_to_num(own, nan=count).astype(np.int64)
                 for action in np.argsort(-scores.sum(axis=0))[: min(scores.shape[1] - 1, 4)]:

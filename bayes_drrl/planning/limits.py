@@ -131,12 +131,7 @@ class Limits:
     def permitted(self, model: Model) -> tuple[Model, Selection | None]:
         """The choices that are left, and a model in which they are open."""
         layout = model.layout
-        if layout.mixing is not None and self.budget:
-            raise InputError(
-                "budget= needs a row for each state and action, and features have none. Group the "
-                "measurements into labelled states, and leave features out."
-            )
-        if layout.mixing is not None and not self.ban(layout.actions):
+        if layout.mixing is not None and self.forbid is not None and not self.ban(layout.actions):
             raise InputError(
                 "With features the policy also acts in states that were never logged. Give forbid "
                 "as a function of a state and an action, or as a list of actions."

@@ -7,7 +7,7 @@ is valued exactly, but a better one may exist.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,11 +15,11 @@ import numpy as np
 
 from bayes_drrl.criteria.criterion import Criterion
 from bayes_drrl.criteria.mean import Mean
-from bayes_drrl.logs.log import NO_ACTION
 from bayes_drrl.planning.chain import Chain
 from bayes_drrl.planning.evaluator import Evaluator
 from bayes_drrl.planning.limits import Budget, BudgetError
 from bayes_drrl.planning.solution import Solution
+from bayes_drrl.planning.usage import net_use, usage_model, with_practice
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.problem.selection import Selection
@@ -138,6 +138,14 @@ class Pricing:
         return float(offer.occupancy @ (used - self._least).ravel())
 
     @cached_property
+    def _usage(self) -> MDP:
+        return usage_model(self.model, self._net)
+
+    @cached_property
+    def _net(self) -> Floats:
+        return net_use(self.budget, self.model.layout)
+
+    @cached_property
     def _least(self) -> Floats:
         return np.minimum.reduceat(self._net, self.model.layout.choices.start[:-1])
 
@@ -169,37 +177,10 @@ class Pricing:
             price, chosen, occupancy, excess, solution.objective + price * net, solution.values[0]
         )
 
-    def _of_choices(self, amount: Floats) -> Floats:
-        """Where practice goes on, it has the mean over the state's logged actions."""
-        layout = self.model.layout
-        state, acts = layout.choice_state, layout.choices.action != NO_ACTION
-        weight = acts * (1.0 if layout.evidence is None else layout.evidence)
-        usual = np.bincount(state, weight * amount) / np.bincount(state, weight).clip(1e-300)
-        return np.where(acts, amount, usual[state])
-
-    @cached_property
-    def _net(self) -> Floats:
-        """The use of each choice, less what a decision is allowed."""
-        layout, budget = self.model.layout, self.budget
-        pairs = (layout.choice_state, layout.choices.action)
-        used = budget.amounts(layout.states, layout.actions, *pairs)
-        return self._of_choices(used - budget.limit * budget.per_decision)
-
-    @cached_property
-    def _usage(self) -> MDP:
-        """The mean model, paying −use. Unseen outcomes are left out: they would hide later use."""
-        model = self.model
-        layout, rows = model.layout, model.layout.rows
-        is_seen = rows.next_state != layout.unseen
-        chance = model.mean * (is_seen | rows.spread(rows.total(model.mean * is_seen) == 0))
-        target = rows.next_state.clip(max=layout.end)
-        rows = rows._replace(next_state=target, reward=rows.spread(-self._net))
-        return MDP(replace(layout, rows=rows, floor=None), rows.normalised(chance))
-
     def _impossible(self, least: Offer) -> str:
         budget, excess = self.budget, least.excess
         if budget.per_decision:
-            decides = self._of_choices(np.ones(len(self._net)))
+            decides = with_practice(self.model.layout, np.ones(len(self._net)))
             excess /= least.occupancy @ least.selection.average(decides)
         each = " a decision" * budget.per_decision
         return (

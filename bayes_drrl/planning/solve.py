@@ -62,9 +62,8 @@ class Problem:
     def solve(self, criterion: "Criterion | Planner") -> Solution:
         """See `solve`."""
         budget = self.limits.budget
-        if budget and (isinstance(criterion, Planner) or self.timing.average):
-            other = "average=True" if self.timing.average else type(criterion).__name__
-            raise InputError(f"A budget cannot be combined with {other}. Leave one of them out.")
+        if budget and self.timing.average:
+            raise InputError("A budget needs a discount or a horizon, not average=True.")
         if isinstance(criterion, Planner):
             if self.timing.average:
                 raise InputError(f"{criterion!r} needs a discount or a horizon, not average=True.")
@@ -72,6 +71,11 @@ class Problem:
         if not isinstance(criterion, Criterion):
             raise InputError(
                 f"solve takes a criterion, such as VaR() or Mean(), not {criterion!r}."
+            )
+        if budget and self.model.layout.mixing is not None:
+            raise InputError(
+                "With features, a budget can be met only by a decision tree. Plan with Rules (or "
+                "--rules), or else group the measurements into labelled states."
             )
         if budget:
 
@@ -167,7 +171,10 @@ class Planner(ABC):
 
     @abstractmethod
     def plan(self, problem: Problem) -> Solution:
-        """Find the policy, by solving the problem under criteria of its own or otherwise."""
+        """Find the policy, by solving the problem under criteria of its own or otherwise.
+
+        It must meet the problem's budget, or refuse it.
+        """
 
 
 def solve(

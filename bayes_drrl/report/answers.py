@@ -102,7 +102,7 @@ class Answers:
             return []
         return [
             f"In the planning model, the rule gives up {figure(solution.gives_up)} against a "
-            f"policy of any shape."
+            f"policy of any shape{' and with no budget' * bool(self.promise.limits.budget)}."
         ]
 
     @cached_property

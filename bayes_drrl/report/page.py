@@ -182,7 +182,7 @@ def _limits(answers: Answers) -> Iterator[str]:
     if answers.limits:
         yield text("Within the limits", "h2")
         yield text(" ".join(answers.limits))
-    if promise.use and answers.is_small:
+    if promise.use and answers.is_small and not isinstance(promise.solution, RuleSolution):
         caption = "What other budgets would buy, in the mean model. The mark is this budget."
         yield folded(
             "What another budget would buy", picture(partial(_budget, promise), 3, caption)

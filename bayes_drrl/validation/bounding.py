@@ -69,7 +69,7 @@ def bounded(
         luck=luck.mean,
         assumptions=tuple(_assumptions(promise, route, learner, is_blind)),
         route=route,
-        use=Use.of(budget, promise.solution, sample, promise.confidence) if budget else None,
+        use=Use.of(budget, promise.solution, log, sample, promise.confidence) if budget else None,
     )
 
 

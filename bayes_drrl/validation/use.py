@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_drrl.logs.log import NO_ACTION
+from bayes_drrl.logs.log import NO_ACTION, Log
 from bayes_drrl.planning.limits import Budget
 from bayes_drrl.problem.policy import Policy
 from bayes_drrl.support.arrays import Floats
@@ -31,15 +31,20 @@ class Use:
     logged: float
 
     @classmethod
-    def of(cls, budget: Budget, solution: Policy, sample: Sample, confidence: float) -> "Use":
+    def of(
+        cls, budget: Budget, solution: Policy, log: Log, sample: Sample, confidence: float
+    ) -> "Use":
         """Score the log with each decision's use in place of its reward."""
-        log, policy = sample.logged_lines, sample.chances(solution)
-        used = budget.amounts(log.states, log.actions, log.state, log.action)
-        decides, practice = 1.0 * (log.action != NO_ACTION), sample.chances(None)
+        lines, policy, practice = sample.log, sample.chances(solution), sample.chances(None)
+        # The sample's states may be groups, and its lines of practice copies with no action.
+        state = lines.state if sample.cell is None else log.state[sample.source]
+        action = np.where(lines.action == NO_ACTION, lines.action[sample.source], lines.action)
+        used = budget.amounts(sample.states, lines.actions, state, action)
+        decides = 1.0 * (action != NO_ACTION)
 
         def route(amount: Floats) -> Route:
-            paid = Sample.of(replace(log, reward=amount), sample.timing, None)
-            return Diagnosis(paid).route([policy], log.propensity)
+            paid = replace(sample, log=replace(lines, reward=amount), reward_range=None)
+            return Diagnosis(paid).route([policy], paid.logged_lines.propensity)
 
         spending, tail = route(used), (1 - confidence) / 2
         estimate, logged = spending.estimate(policy), spending.estimate(practice)

@@ -108,3 +108,43 @@ def test_no_leaf_is_cut_for_a_single_outlier():
     scores = np.tile([1.0, 0.0], (900, 1))
     scores[0] = [0.0, 5.0]
     assert TreeSearch(columns, values_of(columns, cases)).best(scores, 1).question is None
+
+
+@pytest.mark.parametrize(("depth", "per_decision"), [(1, False), (2, False), (2, True)])
+@pytest.mark.parametrize("seed", range(4))
+def test_under_a_budget_small_models_match_an_exhaustive_search(depth, per_decision, seed):
+    random = np.random.default_rng(seed)
+    chance, cost = random.dirichlet(np.full(6, 0.3), (6, 3)), np.array([0.0, 1.0, 3.0])
+    reward = random.normal(size=(6, 3)) + cost
+
+    def totals(policy):
+        visits = np.linalg.inv(np.eye(6) - 0.9 * chance[range(6), policy]).mean(axis=0)
+        return visits @ reward[range(6), policy], visits @ cost[list(policy)]
+
+    every = [each for each in product(range(3), repeat=6) if (np.diff(each) != 0).sum() < 2**depth]
+    most = max(worth for worth, use in map(totals, every) if use <= 8)
+    budget = bd.Budget(dict(enumerate(cost)), 0.8 if per_decision else 8, per_decision)
+    rule = bd.solve(
+        bd.MDP.from_arrays(chance, reward), bd.Rules(depth), discount=0.9, budget=budget
+    )
+    worth, use = totals(rule.act(range(6)))
+    assert use <= 8 and (rule.objective, worth) == pytest.approx((most, most), abs=1e-4)
+
+
+def test_a_rule_on_measurements_spends_its_budget_where_it_does_most(tmp_path):
+    random = np.random.default_rng(0)
+    cases = pd.DataFrame(random.random((7000, 3)), columns=["age", "risk", "weight"])
+    treated = random.random(7000) < 0.5
+    frame = cases.assign(action=np.where(treated, "drug", "none"), episode=range(7000))
+    frame["reward"] = cases.age + 2 * treated * cases.risk + random.normal(0, 0.5, 7000)
+    log, budget = bd.read_log(frame, state=list(cases)), bd.Budget({"drug": 1}, 0.3)
+    promise = bd.validate(log, bd.Rules(1), horizon=1, budget=budget)
+    given = promise.solution.act(cases) == "drug"
+    assert promise.solution.rules.startswith("if risk <= 0.7") and 0.28 < given.mean() <= 0.3
+    assert promise.use.estimate == pytest.approx(given.mean(), abs=0.01)
+    assert promise.lower < 0.5 + 2 * (given * cases.risk).mean() < promise.upper
+    bd.write_report(promise, log, tmp_path / "page.html")
+    with pytest.raises(bd.InputError, match="only by a decision tree"):
+        bd.validate(log, horizon=1, budget=budget)
+    with pytest.raises(bd.InputError, match="No rule of depth 1 was found that meets"):
+        bd.validate(log, bd.Rules(1), horizon=1, budget=bd.Budget({"drug": 1, "none": 1}, 0.3))
