@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes_drrl.logs.log import MISSING, NO_ACTION, Log, require_log
+from bayes_drrl.logs.measurements import is_measured
 from bayes_drrl.support import checks
 from bayes_drrl.support.arrays import Floats, Ints, joint_key, number_keys
 from bayes_drrl.support.errors import InputError
@@ -65,7 +66,9 @@ def radius_from(
 
     if distance not in ("kl", "l1"):
         raise InputError(f'distance must be "kl" or "l1", not {distance!r}.')
-    group = _groups(require_log(log), by)[log.next_state != MISSING]
+    if is_measured(require_log(log)):
+        raise InputError("A radius needs states that recur. Put the measurements into bins.")
+    group = _groups(log, by)[log.next_state != MISSING]
     log = log.take(log.next_state != MISSING)
     if len(np.unique(group)) < 2:
         raise InputError("A radius needs at least two groups with next states to compare.")

@@ -187,7 +187,7 @@ class Answers:
         groups = {"the clusters": None} if "cluster" in log.columns else {}
         groups |= {} if log.time is None else {"four periods of the log": 4}  # type: ignore[dict-item]
         for words, by in groups.items():
-            with suppress(Error):  # No next states to compare.
+            with suppress(Error):  # No next states to compare, or none that recur.
                 radius = radius_from(log, by)
                 said = [
                     *said,

@@ -12,7 +12,8 @@ _DECIMAL = re.compile(r"-?\d*\.\d{5,}(e[-+]?\d+)?")
 
 def name(label: Hashable, longest: int | None = None) -> str:
     """A label on one line, with its middle left out if it is longer than `longest`."""
-    text = ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    parts = label if isinstance(label, tuple) else (label,)
+    text = ", ".join("missing" if isinstance(x, float) and x != x else str(x) for x in parts)
     text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
     if longest is None or len(text) <= longest:
         return text

@@ -192,6 +192,8 @@ def test_subgroups_of_measurements_have_their_own_effects():
     np.testing.assert_allclose(table["improvement"], [0, 0.5], atol=0.08)
     assert table["improvement_lower"]["f"] < 0 < 0.35 < table["improvement_lower"]["m"] < 0.5
     assert bd.subgroups(promise, lambda state: state.sex).values.tolist() == table.values.tolist()
+    with pytest.raises(bd.InputError, match="states that recur"):
+        bd.radius_from(promise.log, 4)
 
 
 def test_the_gain_between_two_rules_has_the_interval_of_two_proportions():
