@@ -44,3 +44,10 @@ def test_the_manual_describes_every_variable():
     manual = (Path(__file__).parents[2] / "docs" / "saving.md").read_text(encoding="utf-8")
     for name, variable in VARIABLES.items():
         assert f"| `{name}` | {', '.join(variable.dims.split())} |" in manual
+
+
+def test_an_untried_action_stays_unadvised_as_format_2_saved_it():
+    solution = load(Path(__file__).with_name("format_2_untried.nc"))
+    cases = [[0.15, "north"], [0.85, "south"]]
+    assert solution.act(cases).tolist() == ["none", "drug"]
+    assert (solution.q_values(cases).argmax(axis=1) == 0).all()  # The features favour the drug.
