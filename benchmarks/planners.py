@@ -119,6 +119,7 @@ FEATURES: dict[str, Prepare] = {
     "validate, Rules, 1/10 size": smaller(
         on(partial(cohort, **BY_COLUMNS), bd.validate, bd.Rules(2), discount=0.95), 10, 20
     ),
+    "Rules, budget=": on(point, bd.solve, bd.Rules(2), discount=0.95, budget=BUDGET),
     "validate, measurements, 1/10 size": smaller(on(measured, bd.validate, discount=0.95), 10, 20),
     "features.forest, 1/10 size": smaller(on(measured, bd.features.forest, discount=0.95), 10, 20),
     **{question.__name__: on(promised, question) for question in QUESTIONS},

@@ -28,7 +28,7 @@ from bayes_drrl.support.arrays import Array, Floats, Ints
 from bayes_drrl.support.errors import ConvergenceError, EndlessError, InputError
 from bayes_drrl.support.notebook import card
 
-_MOST_VALUED = 12  # Trees, each of which costs a policy evaluation.
+_MOST_VALUED = 12  # Trees, each a policy evaluation. Under a budget, a search gives three.
 
 
 class _Valued(NamedTuple):
@@ -36,6 +36,11 @@ class _Valued(NamedTuple):
     solution: Solution
     visits: Floats
     excess: float
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """Meeting the budget comes first."""
+        return -self.excess, self.solution.objective
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ class Rules(Planner):
         thrift = budget and Thrift(budget, menu, search, self.depth)
         free, met = problem.solve(self.criterion), set()
         valued: list[_Valued] = []
+        waiting: list[_Valued] = []
 
         def value(tree: Tree) -> None:
             if (key := (action := tree.decide(values)).tobytes()) not in met:
@@ -86,13 +92,14 @@ class Rules(Planner):
                     own = menu.valued(action, self.criterion)
                     excess = thrift.excess(action) if thrift else 0.0
                     valued.append(_Valued(tree, own, occupancy(own), excess))
+                    waiting.append(valued[-1])
 
         value(search.best(menu.scores(free, occupancy(free)), self.depth))
         if thrift:
             value(thrift.thriftiest())
-        for tree, solution, visits, _ in valued:  # The list grows meanwhile.
-            if len(met) >= _MOST_VALUED:
-                break
+        while waiting and len(met) < _MOST_VALUED * (3 if thrift else 1):
+            waiting.sort(key=lambda each: each.merit)
+            tree, solution, visits, _ = waiting.pop()
             for guide in (solution, free):
                 scores = menu.scores(guide, visits)
                 found = (
@@ -116,9 +123,7 @@ class Rules(Planner):
                 f"No rule of depth {self.depth} was found that has a finite return. Use a deeper "
                 f"one, a horizon, or a discount below 1."
             )
-        tree, best, visits, excess = max(
-            valued, key=lambda each: (-each.excess, each.solution.objective)
-        )
+        tree, best, visits, excess = max(valued, key=lambda each: each.merit)
         if budget and excess and limits.is_strict:
             raise BudgetError(
                 f"No rule of depth {self.depth} was found that meets the budget of "
@@ -174,8 +179,9 @@ class RuleSolution(Solution):
         values, own = values_of(self.columns, states), values_of(self.columns, self.states)
         action = self.tree.decide(values)
         if self.ban or self.untried:
-            is_barred = self._barred(states)[np.arange(len(action)), action]
-            action = np.where(is_barred, NO_ACTION, action)
+            is_open = ~self._barred(states)
+            other = np.where(is_open.sum(axis=1) == 1, is_open.argmax(axis=1), NO_ACTION)
+            action = np.where(is_open[np.arange(len(action)), action], action, other)
         action = np.tile(action, (self.steps, 1))
         if len(odd := np.flatnonzero((self.advised != self.tree.decide(own)).any(axis=0))):
             found = find_rows([each[odd] for each in own], values)

@@ -13,7 +13,7 @@ from bayes_drrl.learning.small_trees import returns_of
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.learning.tree_search import TreeSearch
 from bayes_drrl.planning.limits import Budget
-from bayes_drrl.planning.usage import net_use, usage_model
+from bayes_drrl.planning.usage import net_use, rounding_unit, usage_model
 from bayes_drrl.posteriors.posterior import require_posterior
 from bayes_drrl.support.arrays import Flags, Floats, Ints
 
@@ -28,8 +28,11 @@ class Thrift:
         use = net_use(budget, menu.layout)
         model = usage_model(require_posterior(problem.model), use)
         self._menu = RuleMenu(replace(problem, model=model, tol=1e-9))
-        self._least = self._menu.problem.solve(Mean())
-        self._limit = budget.limit * (not budget.per_decision) + 1e-7 * np.abs(use).max()
+        # With no discount, the thriftiest policy might be one that never ends.
+        timing = problem.timing
+        ending = replace(timing, discount=timing.pace) if timing.is_episodic else timing
+        self._least = replace(self._menu.problem, timing=ending).solve(Mean())
+        self._limit = budget.limit * (not budget.per_decision) + 1e-7 * rounding_unit(budget, use)
 
     def excess(self, action: Ints) -> float:
         """What the rule that takes these actions uses beyond the limit; 0 if it meets it."""
@@ -37,7 +40,8 @@ class Thrift:
 
     def are_over(self, taken: Ints) -> Flags:
         """For (rule, state) actions, where states are few."""
-        return -returns_of(taken, self._menu.taking, self._least) > self._limit
+        like = replace(self._least, timing=self._menu.problem.timing.on(self._menu.layout))
+        return -returns_of(taken, self._menu.taking, like) > self._limit
 
     def thriftiest(self) -> Tree:
         """The tree that is nearest to the policy of least use."""
@@ -66,4 +70,6 @@ class Thrift:
             ):
                 break
             over, under = (over, new) if new[2] >= needed else (new, under)
-        return [under[0], over[0]]
+        # No price finds a part of a group that is worth more than any other, but is too large.
+        filled = self._search.within(under[0], self._depth, scores, savings, under[2] - needed)
+        return [filled, under[0], over[0]]

@@ -5,6 +5,7 @@ from the top, looking two levels ahead.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -63,6 +64,43 @@ class TreeSearch:
             return Tree(int(totals.argmax()), 0.0, ladders[chosen[0]][chosen[1]], branches)
 
         return grown(np.arange(len(scores)), depth)
+
+    def within(self, tree: Tree, depth: int, scores: Floats, savings: Floats, spare: float) -> Tree:
+        """With each last question the best that gives up no more `savings` than are `spare`."""
+        both = np.stack([scores, savings])
+
+        def filled(tree: Tree, cases: Ints, depth: int) -> Tree:
+            nonlocal spare
+            if depth == 1 or (depth and tree.question is None):
+                score, saved = both[:, cases, tree.decide(self.values)[cases]].sum(axis=1)
+                if found := self._stump(cases, both[:, cases], score, saved - spare):
+                    tree, spare = found[0], found[1] - (saved - spare)
+            if depth < 2 or tree.question is None:
+                return tree
+            holds = tree.question.answer(self.values[tree.question.column][cases])
+            sides = zip(tree.branches, (cases[holds], cases[~holds]), strict=True)
+            return replace(tree, branches=tuple(filled(*side, depth - 1) for side in sides))
+
+        return filled(tree, np.arange(len(scores)), depth)
+
+    def _stump(
+        self, cases: Ints, both: Floats, to_beat: float, needed: float
+    ) -> tuple[Tree, float] | None:
+        """The best tree of one question that saves what is `needed`, and what it saves."""
+        found, tie = None, 1e-9 * np.ptp(both[0], axis=1).sum()
+        for ladder, rung in zip(self.ladders, self._rungs[:, cases], strict=True):
+            sums = np.zeros((len(ladder) + 1, *both.shape[::2]))
+            np.add.at(sums, rung, both.swapaxes(0, 1))
+            yes = sums.cumsum(axis=0).swapaxes(0, 1)
+            score, saved = yes[:, :-1, :, None] + (yes[:, -1:] - yes[:, :-1])[:, :, None, :]
+            cut, first, second = place = np.unravel_index(
+                (score := np.where(saved >= needed, score, -np.inf)).argmax(), score.shape
+            )
+            if score[place] > to_beat + tie:
+                leaves = Tree(int(first)), Tree(int(second))
+                stump = leaves[0] if first == second else Tree(int(first), 0.0, ladder[cut], leaves)
+                found, to_beat = (stump, saved[place]), score[place]
+        return found
 
     def _ranked(self, scores: Floats) -> Iterator[list[Question]]:
         """Many categories, in the order of their advantage from each of the best actions."""

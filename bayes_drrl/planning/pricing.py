@@ -19,7 +19,7 @@ from bayes_drrl.planning.chain import Chain
 from bayes_drrl.planning.evaluator import Evaluator
 from bayes_drrl.planning.limits import Budget, BudgetError
 from bayes_drrl.planning.solution import Solution
-from bayes_drrl.planning.usage import net_use, usage_model, with_practice
+from bayes_drrl.planning.usage import net_use, rounding_unit, usage_model, with_practice
 from bayes_drrl.posteriors.mdp import MDP
 from bayes_drrl.posteriors.posterior import Posterior
 from bayes_drrl.problem.selection import Selection
@@ -62,7 +62,7 @@ class Pricing:
         """The best policy found within the budget, with its values under the criterion."""
         free, chosen = self.solved(self.criterion)
         tried = [self._offer(0.0, free, chosen)]
-        slack = 1e-8 * np.abs(self._net).max() * tried[0].occupancy.sum()
+        slack = 1e-8 * rounding_unit(self.budget, self._net) * tried[0].occupancy.sum()
         if tried[0].excess <= slack:
             return free
         over, under = self._bracket(tried, slack)

@@ -18,6 +18,13 @@ def net_use(budget: Budget, layout: Layout) -> Floats:
     return with_practice(layout, used - budget.limit * budget.per_decision)
 
 
+def rounding_unit(budget: Budget, use: Floats) -> float:
+    """The size of use against which rounding is judged. One huge amount must not set it."""
+    sizes = np.abs(use[use != 0])
+    least = max(abs(budget.limit), sizes.min(initial=np.inf))
+    return float(min(sizes.max(initial=0), 100 * least))
+
+
 def with_practice(layout: Layout, amount: Floats) -> Floats:
     """Where practice goes on, it has the mean over the state's logged actions."""
     state, acts = layout.choice_state, layout.choices.action != NO_ACTION

@@ -42,11 +42,19 @@ class Use:
         used = budget.amounts(sample.states, lines.actions, state, action)
         decides = 1.0 * (action != NO_ACTION)
 
-        def route(amount: Floats) -> Route:
-            paid = replace(sample, log=replace(lines, reward=amount), reward_range=None)
+        advice = solution.at(sample.states)
+        pairs = advice.line % len(sample.states), advice.index
+        most = max(
+            used.max(), budget.amounts(sample.states, solution.actions, *pairs).max(initial=-np.inf)
+        )
+
+        def route(amount: Floats, beyond: float = 0.0) -> Route:
+            """A pair that the policy takes, and the log does not, may use so much `beyond` all."""
+            ends = (amount.min(), amount.max() + beyond) if beyond else None
+            paid = replace(sample, log=replace(lines, reward=amount), reward_range=ends)
             return Diagnosis(paid).route([policy], paid.logged_lines.propensity)
 
-        spending, tail = route(used), (1 - confidence) / 2
+        spending, tail = route(used, most - used.max()), (1 - confidence) / 2
         estimate, logged = spending.estimate(policy), spending.estimate(practice)
         if not budget.per_decision:
             upper = spending.bound(policy, None, tail, -1)
@@ -54,8 +62,10 @@ class Use:
             counting = route(decides)
             decisions = counting.estimate(policy)
             estimate, logged = estimate / decisions, logged / counting.estimate(practice)
-            excess = route(used - estimate * decides).bound(policy, None, tail, -1)
-            upper = min(estimate + excess / decisions, float(np.max(used)))
+            excess = route(used - estimate * decides, most - used.max()).bound(
+                policy, None, tail, -1
+            )
+            upper = min(estimate + excess / decisions, float(most))
         return cls(budget, confidence, estimate, max(upper, estimate), logged)
 
     def __str__(self) -> str:

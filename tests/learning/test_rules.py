@@ -148,3 +148,27 @@ def test_a_rule_on_measurements_spends_its_budget_where_it_does_most(tmp_path):
         bd.validate(log, horizon=1, budget=budget)
     with pytest.raises(bd.InputError, match="No rule of depth 1 was found that meets"):
         bd.validate(log, bd.Rules(1), horizon=1, budget=bd.Budget({"drug": 1, "none": 1}, 0.3))
+
+
+def test_a_budget_is_spent_though_the_best_group_is_too_large_for_it():
+    states = pd.MultiIndex.from_product([range(50), ["no", "yes"]], names=["age", "smokes"])
+    age, smokes = states.get_level_values(0), states.get_level_values(1) == "yes"
+    reward = np.column_stack([np.zeros(100), 2 * smokes + age / 1000])
+    model = bd.MDP.from_arrays(np.ones((100, 2, 1)), reward, next_state=0, states=states)
+    for depth, earned in ((1, 0.4), (2, 0.8)):
+        rule = bd.solve(model, bd.Rules(depth), horizon=1, budget=bd.Budget({1: 1}, 0.4))
+        assert rule.objective == pytest.approx(earned + 0.4 * 0.035, abs=0.003)
+
+
+@pytest.mark.parametrize("method", [bd.Mean(), bd.Rules(0)])
+def test_one_huge_amount_does_not_loosen_a_budget(method):
+    model = bd.MDP.from_arrays(np.ones((1, 3, 1)), [[0.0, 1.0, 0.5]])
+    solution = bd.solve(model, method, horizon=1, budget=bd.Budget({1: 1, 2: 1e9}, 0.1))
+    assert solution.probability.values.ravel()[1] <= 0.1 + 1e-6
+
+
+def test_a_rule_meets_a_budget_though_the_free_action_never_ends():
+    ends = np.array([[[False], [True]]])
+    model = bd.MDP.from_arrays(np.ones((1, 2, 1)), -np.ones((1, 2)), terminated=ends)
+    budget = bd.Budget({1: 1}, 2, per_decision=True)
+    assert bd.solve(model, bd.Rules(0), discount=1, budget=budget).objective == pytest.approx(-1)

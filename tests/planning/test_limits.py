@@ -173,7 +173,7 @@ def test_a_rule_names_no_forbidden_action_for_a_new_case():
     ]
     limit = {"forbid": lambda age, action: action == "cut" and str(age) == "9"}
     solution = bd.solve(bd.fit(log_of(*lines)), bd.Rules(1), discount=0.5, **limit)
-    assert solution.act([1, 3, 9]).tolist() == ["cut", "cut", None]
+    assert solution.act([1, 3, 9]).tolist() == ["cut", "cut", "wait"]
 
 
 def test_a_rule_never_names_an_action_that_is_barred_everywhere():

@@ -212,3 +212,12 @@ def test_a_mistyped_rule_is_named():
     assert bd.validate(log, policy="0.5", horizon=1).estimate == pytest.approx(18.5)
     with pytest.warns(UserWarning, match="'hgih', which the log does not have, and leaves 'high'"):
         bd.validate(log, policy={"low": 0.5, "hgih": 0.5}, horizon=1)
+
+
+def test_the_bound_on_use_allows_for_a_dear_pair_that_was_never_logged():
+    state, action = np.tile([0, 0, 1, 1], 100), np.tile([0, 1, 0, 0], 100)
+    log = one_step(state, action, 1.0 * action)
+    budget = bd.Budget(lambda state, action: action * (1 + 19 * state), 100, per_decision=True)
+    known = {"allowed": "all", "rewards": lambda state, action: 1.0 * action}
+    promise = bd.validate(log, bd.Mean(), horizon=1, budget=budget, **known)
+    assert promise.solution.act([0, 1]).tolist() == [1, 1] and promise.use.upper >= 10.5
