@@ -35,6 +35,7 @@ class _Valued(NamedTuple):
     tree: Tree
     solution: Solution
     visits: Floats
+    spending: Solution | None
     excess: float
 
     @property
@@ -90,8 +91,9 @@ class Rules(Planner):
                 met.add(key)
                 with suppress(EndlessError, ConvergenceError):
                     own = menu.valued(action, self.criterion)
-                    excess = thrift.excess(action) if thrift else 0.0
-                    valued.append(_Valued(tree, own, occupancy(own), excess))
+                    spending = thrift.spending(action) if thrift else None
+                    excess = thrift.excess(spending) if thrift and spending else 0.0
+                    valued.append(_Valued(tree, own, occupancy(own), spending, excess))
                     waiting.append(valued[-1])
 
         value(search.best(menu.scores(free, occupancy(free)), self.depth))
@@ -99,12 +101,12 @@ class Rules(Planner):
             value(thrift.thriftiest())
         while waiting and len(met) < _MOST_VALUED * (3 if thrift else 1):
             waiting.sort(key=lambda each: each.merit)
-            tree, solution, visits, _ = waiting.pop()
+            tree, solution, visits, spending, _ = waiting.pop()
             for guide in (solution, free):
                 scores = menu.scores(guide, visits)
                 found = (
-                    thrift.around(tree, scores, visits)
-                    if thrift
+                    thrift.around(tree, spending, scores, visits)
+                    if thrift and spending
                     else [search.best(scores, self.depth)]
                 )
                 for each in found:
@@ -123,7 +125,7 @@ class Rules(Planner):
                 f"No rule of depth {self.depth} was found that has a finite return. Use a deeper "
                 f"one, a horizon, or a discount below 1."
             )
-        tree, best, visits, excess = max(valued, key=lambda each: each.merit)
+        tree, best, visits, _, excess = max(valued, key=lambda each: each.merit)
         if budget and excess and limits.is_strict:
             raise BudgetError(
                 f"No rule of depth {self.depth} was found that meets the budget of "

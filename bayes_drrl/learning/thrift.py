@@ -13,6 +13,7 @@ from bayes_drrl.learning.small_trees import returns_of
 from bayes_drrl.learning.tree import Tree
 from bayes_drrl.learning.tree_search import TreeSearch
 from bayes_drrl.planning.limits import Budget
+from bayes_drrl.planning.solution import Solution
 from bayes_drrl.planning.usage import net_use, rounding_unit, usage_model
 from bayes_drrl.posteriors.posterior import require_posterior
 from bayes_drrl.support.arrays import Flags, Floats, Ints
@@ -34,9 +35,13 @@ class Thrift:
         self._least = replace(self._menu.problem, timing=ending).solve(Mean())
         self._limit = budget.limit * (not budget.per_decision) + 1e-7 * rounding_unit(budget, use)
 
-    def excess(self, action: Ints) -> float:
-        """What the rule that takes these actions uses beyond the limit; 0 if it meets it."""
-        return max(-self._menu.valued(action, Mean()).objective - self._limit, 0.0)
+    def spending(self, action: Ints) -> Solution:
+        """The rule that takes these actions, valued by what it saves."""
+        return self._menu.valued(action, Mean())
+
+    def excess(self, spending: Solution) -> float:
+        """What a rule uses beyond the limit; 0 if it meets it."""
+        return max(-spending.objective - self._limit, 0.0)
 
     def are_over(self, taken: Ints) -> Flags:
         """For (rule, state) actions, where states are few."""
@@ -48,12 +53,11 @@ class Thrift:
         scores = self._menu.scores(self._least, occupancy(self._least))
         return self._search.best(scores, self._depth)
 
-    def around(self, tree: Tree, scores: Floats, visits: Floats) -> list[Tree]:
+    def around(self, tree: Tree, spending: Solution, scores: Floats, visits: Floats) -> list[Tree]:
         """The best trees on either side of the limit, were use linear about `tree`."""
         values, states = self._search.values, np.arange(len(scores))
-        own = self._menu.valued(action := tree.decide(values), Mean())
-        savings = self._menu.scores(own, visits)
-        needed = savings[states, action].sum() - own.objective - self._limit
+        savings = self._menu.scores(spending, visits)
+        needed = savings[states, tree.decide(values)].sum() - spending.objective - self._limit
 
         def best(priced: Floats) -> tuple[Tree, float, float]:
             taken = (found := self._search.best(priced, self._depth)).decide(values)
