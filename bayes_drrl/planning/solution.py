@@ -139,7 +139,7 @@ class Solution(Policy):
             return layout.action_labels(
                 self.advised[self.timing.position(step), codes_of(states, self.states)]
             )
-        return layout.action_labels(self._best(states, step))
+        return layout.action_labels(self._best(states, self._barred(states), step))
 
     def at(self, states: pd.Index) -> Selection:
         is_listed = self.model.layout.extend is None or self.is_held
@@ -149,7 +149,8 @@ class Solution(Policy):
         for first in range(0, len(states), _STATES_AT_ONCE):
             part = slice(first, first + _STATES_AT_ONCE)
             points = as_points(states[part])
-            action[:, part] = [self._best(points, step) for step in range(self.steps)]
+            barred = self._barred(points)
+            action[:, part] = [self._best(points, barred, step) for step in range(self.steps)]
         return of_actions(action.ravel())
 
     def with_practice(self) -> Policy:
@@ -280,8 +281,8 @@ class Solution(Policy):
         both = barred | self.untried.at(as_matrix(self.state_columns, points), len(self.actions))
         return np.where(both.all(axis=1, keepdims=True), barred, both)
 
-    def _best(self, states: Cases, step: int) -> Ints:
-        q = np.where(self._barred(states), np.nan, self.q_values(states, step))
+    def _best(self, states: Cases, barred: Flags, step: int) -> Ints:
+        q = np.where(barred, np.nan, self.q_values(states, step))
         best = np.nan_to_num(q, nan=-np.inf).argmax(axis=1)
         return np.where(np.isnan(q).all(axis=1), NO_ACTION, best)
 
