@@ -276,8 +276,11 @@ class Layout:
         if self.mixing is None:
             columns = label_columns(self.states, self.choice_state[row])
             columns["action"] = self.action_labels(self.choices.action[row])
-        if self.by_step and len(self.by_step.selection.index) == self.rows.size:
-            offered = self.by_step.selection  # Each row then belongs to one step.
+        if (
+            self.by_step
+            and (np.bincount(self.by_step.selection.index, None, self.rows.size) == 1).all()
+        ):
+            offered = self.by_step.selection  # Each row belongs to one step.
             columns = {"step": offered.line[np.argsort(offered.index)][row] // self.end} | columns
         columns |= label_columns(self.states, self.rows.next_state, prefix="next_")
         columns |= {"reward": self.rows.reward, "terminated": self.rows.next_state == self.end}

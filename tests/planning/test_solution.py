@@ -1,6 +1,7 @@
 """Finite horizons, start distributions, and what a solution shows."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import bayes_drrl as bd
 from bayes_drrl.domains import river_swim
+from bayes_drrl.problem.layout import Menu
 from tests.problems import garnet, log_of
 
 LOG = log_of(
@@ -115,3 +117,10 @@ def test_no_one_model_for_all_steps_is_as_bad_as_natures_answer():
     solution = bd.solve(model, bd.L1Ball(1.0), horizon=2)
     earned = [bd.evaluate(solution, solution.worst_case_model(at)).mean for at in (None, 0, 1)]
     assert earned == pytest.approx([1, 2, 2])
+
+
+def test_a_row_that_serves_two_steps_is_listed_under_neither():
+    # Two rows and two offers, but both offers are of the first row.
+    layout = bd.MDP.from_arrays(np.ones((1, 2, 1)), [[0.0, 1.0]]).layout
+    menu = Menu.of(2, np.arange(3), np.zeros(2, np.int64), None)
+    assert "step" not in replace(layout, by_step=menu).to_frame()
